@@ -1,0 +1,59 @@
+package status
+
+// Code names the kind of a failed HTTP request.
+type Code string
+
+// The codes that the HTTP API answers with.
+const (
+	BadRequest       Code = "BAD_REQUEST"
+	Unauthenticated  Code = "UNAUTHENTICATED"
+	InvalidToken     Code = "INVALID_TOKEN"
+	Forbidden        Code = "FORBIDDEN"
+	NotFound         Code = "NOT_FOUND"
+	MethodNotAllowed Code = "METHOD_NOT_ALLOWED"
+	PayloadTooLarge  Code = "PAYLOAD_TOO_LARGE"
+	UpstreamError    Code = "UPSTREAM_ERROR"
+	UpstreamTimeout  Code = "UPSTREAM_TIMEOUT"
+	QueueFull        Code = "QUEUE_FULL"
+	CacheUnavailable Code = "CACHE_UNAVAILABLE"
+	Overloaded       Code = "OVERLOADED"
+	NotReady         Code = "NOT_READY"
+)
+
+// MaxIDsPerRequest is the most ids that one HTTP request may name.
+const MaxIDsPerRequest = 1000
+
+// Failure is the error member of a reply.
+type Failure struct {
+	Code    Code   `json:"code"`
+	Message string `json:"message"`
+}
+
+// Health is one replica's view of itself.
+type Health struct {
+	Status  string      `json:"status"`
+	Service string      `json:"service"`
+	Cache   CacheHealth `json:"cache"`
+}
+
+// CacheHealth describes a replica's store and counts its reads since it started.
+type CacheHealth struct {
+	// Store is "redis", or "memory" for the embedded store.
+	Store string `json:"store"`
+	// Disabled is set while the store is marked down.
+	Disabled bool   `json:"disabled"`
+	Hits     uint64 `json:"hits"`
+	Misses   uint64 `json:"misses"`
+	// Skipped counts the reads that could not ask the store.
+	Skipped uint64 `json:"skipped"`
+}
+
+// Dropped answers a request to drop dead ids.
+type Dropped struct {
+	Dropped int `json:"dropped"`
+}
+
+// HandedBack answers a request to return every waiting id to the pending set.
+type HandedBack struct {
+	Returned int `json:"returned"`
+}
