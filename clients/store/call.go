@@ -1,0 +1,144 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/redis/go-redis/v9"
+)
+
+// Script is a Lua script, run by its hash wherever the server knows it.
+type Script struct{ body, hash string }
+
+// NewScript joins the parts into one script. Comment lines and indentation are
+// not sent; line numbers in errors still count them.
+func NewScript(parts ...string) *Script {
+	var body strings.Builder
+	for line := range strings.Lines(strings.Join(parts, "")) {
+		if line = strings.TrimSpace(line); !strings.HasPrefix(line, "--") {
+			body.WriteString(line)
+		}
+		body.WriteByte('\n')
+	}
+	return &Script{body.String(), redis.NewScript(body.String()).Hash()}
+}
+
+// Call is one command and, once run, its reply. Its first key picks the server.
+type Call struct {
+	store      *Store
+	script     *Script
+	command    string
+	keys, args []string
+
+	confirm  bool // wait for the replicas
+	optional bool // a refusal says nothing about the settings
+	inline   bool // send the script's body, not its hash
+	asking   bool // follow an ASK redirection
+	target   *shard
+
+	cmd *redis.Cmd
+	err error
+}
+
+// Call prepares a script.
+func (s *Store) Call(script *Script, keys []string, args ...string) *Call {
+	return &Call{store: s, script: script, keys: keys, args: args}
+}
+
+// Command prepares a plain command, whose arguments follow its keys.
+func (s *Store) Command(name string, keys []string, args ...string) *Call {
+	return &Call{store: s, command: name, keys: keys, args: args}
+}
+
+// Get returns a key's value, or nil if there is none.
+func (s *Store) Get(ctx context.Context, key string) ([]byte, error) {
+	c := s.Command("get", []string{key}).Run(ctx)
+	if c.err != nil || c.cmd.Val() == nil {
+		return nil, c.err
+	}
+	text, err := c.cmd.Text()
+	return []byte(text), err
+}
+
+// Confirmed makes the call fail unless the replicas have what it wrote, and
+// everything that it read.
+func (c *Call) Confirmed() *Call {
+	c.confirm = true
+	return c
+}
+
+// Optional keeps a refusal of this call out of Store.Refusal.
+func (c *Call) Optional() *Call {
+	c.optional = true
+	return c
+}
+
+// Run sends the call and waits for its reply or its deadline.
+func (c *Call) Run(ctx context.Context) *Call {
+	Run(ctx, c)
+	return c
+}
+
+// Err returns nil or an error that is ErrUnavailable.
+func (c *Call) Err() error { return c.err }
+
+// Int returns an integer reply.
+func (c *Call) Int() (int, error) { return reply(c, (*redis.Cmd).Int) }
+
+// Ints returns an array reply of integers.
+func (c *Call) Ints() ([]int64, error) { return reply(c, (*redis.Cmd).Int64Slice) }
+
+// Strings returns an array reply of strings, with "" for each nil.
+func (c *Call) Strings() ([]string, error) {
+	items, err := reply(c, (*redis.Cmd).Slice)
+	out := make([]string, len(items))
+	for i, item := range items {
+		out[i], _ = item.(string)
+	}
+	return out, err
+}
+
+func reply[T any](c *Call, read func(*redis.Cmd) (T, error)) (T, error) {
+	if c.err != nil {
+		var zero T
+		return zero, c.err
+	}
+	v, err := read(c.cmd)
+	if err != nil {
+		err = fmt.Errorf("%w: unexpected reply: %w", ErrUnavailable, err)
+	}
+	return v, err
+}
+
+// build makes a fresh command. Arguments go by pointer, which spares an
+// allocation for each.
+func (c *Call) build(ctx context.Context) *redis.Cmd {
+	args := make([]any, 0, 3+len(c.keys)+len(c.args))
+	switch {
+	case c.script == nil:
+		args = append(args, &c.command)
+	case c.inline:
+		c.command = "eval"
+		args = append(args, "eval", &c.script.body, len(c.keys))
+	default:
+		c.command = "evalsha"
+		args = append(args, "evalsha", &c.script.hash, len(c.keys))
+	}
+	for i := range c.keys {
+		args = append(args, &c.keys[i])
+	}
+	for i := range c.args {
+		args = append(args, &c.args[i])
+	}
+	c.cmd = redis.NewCmd(ctx, args...)
+	return c.cmd
+}
+
+// collect takes the outcome of the command that build made. A nil reply is no failure.
+func (c *Call) collect() {
+	if c.err = c.cmd.Err(); errors.Is(c.err, redis.Nil) {
+		c.err = nil
+	}
+}

@@ -1,0 +1,106 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/cenkalti/backoff/v4"
+	"github.com/redis/go-redis/v9"
+)
+
+// go-redis keeps the slot table and the nodes' connections, but calls go to the
+// nodes directly: its cluster client re-sends commands whose reply was lost,
+// and cannot put a WAIT on the connection that wrote.
+
+// retireAfter is how long a node that is down is probed with no call routed to it.
+const retireAfter = 2 * time.Second
+
+// route groups calls by the node that serves them, failing those that have none.
+func (s *Store) route(calls []*Call, deadline time.Time) map[*shard][]*Call {
+	if err := s.slots.err(); err != nil {
+		fail(calls, err)
+		return nil
+	}
+	ctx, cancel := context.WithDeadline(context.Background(), deadline)
+	defer cancel()
+	groups := make(map[*shard][]*Call, 1)
+	for _, c := range calls {
+		sh := c.target
+		if sh == nil {
+			client, err := s.cluster.MasterForKey(ctx, c.keys[0])
+			if s.slots.observe(err); err != nil {
+				fail(calls, err)
+				return nil
+			}
+			sh = s.shardOf(client)
+		}
+		sh.usedAt.Store(deadline.UnixMilli())
+		groups[sh] = append(groups[sh], c)
+	}
+	return groups
+}
+
+func (s *Store) probeSlots(ctx context.Context) error {
+	_, err := s.cluster.MasterForKey(ctx, "")
+	return err
+}
+
+func (s *Store) shardOf(client *redis.Client) *shard {
+	addr := client.Options().Addr
+	if sh := s.shardAt(addr); sh != nil {
+		if sh.client.Load() != client {
+			sh.client.Store(client) // go-redis dropped the node and found it again
+		}
+		return sh
+	}
+	sh := s.newShard(addr, client)
+	sh.reconnect = s.reloadSlots
+	sh.health.probe = func(ctx context.Context) error {
+		if time.Since(time.UnixMilli(sh.usedAt.Load())) > retireAfter {
+			s.shards.Delete(addr)
+			return backoff.Permanent(errors.New("the node serves no slot in use"))
+		}
+		s.reloadSlots()
+		return sh.ping(ctx)
+	}
+	winner, _ := s.shards.LoadOrStore(addr, sh)
+	return winner.(*shard)
+}
+
+func (s *Store) shardAt(addr string) *shard {
+	found, _ := s.shards.Load(addr)
+	sh, _ := found.(*shard)
+	return sh
+}
+
+func (s *Store) eachShard(f func(*shard)) {
+	s.shards.Range(func(_, sh any) bool {
+		f(sh.(*shard))
+		return true
+	})
+}
+
+// reloadSlots starts a reload of the slot table. go-redis spaces them out.
+func (s *Store) reloadSlots() { s.cluster.ReloadState(s.life) }
+
+// redirect prepares c for another try if a node turned it away, and says
+// whether to pause first.
+func (s *Store) redirect(c *Call) (redirected, pause bool) {
+	addr, moved := redis.IsMovedError(c.err)
+	asking := false
+	if !moved {
+		addr, asking = redis.IsAskError(c.err)
+	}
+	if moved || redis.IsClusterDownError(c.err) {
+		s.reloadSlots()
+	}
+	if !moved && !asking && !redis.IsTryAgainError(c.err) {
+		return false, false
+	}
+	// Two nodes can point at each other for a moment, so only a first hop is taken at once.
+	hopped := c.target != nil
+	c.target = s.shardAt(addr)
+	c.asking = asking && c.target != nil
+	return true, hopped || c.target == nil
+}

@@ -1,0 +1,117 @@
+package store
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/url"
+	"strings"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/redis/go-redis/v9/maintnotifications"
+
+	"github.com/recalc/recalc/internal/merge"
+)
+
+// connect builds the client for the configured mode. It dials nothing.
+func (s *Store) connect() error {
+	opts, err := s.options()
+	if err != nil {
+		return err
+	}
+	switch s.cfg.Mode {
+	case Cluster:
+		s.cluster = redis.NewClusterClient(opts.Cluster())
+		s.slots = &health{store: s, name: "cluster", probe: s.probeSlots}
+	case Sentinel:
+		s.only = s.newSoleShard(opts.MasterName, func() *redis.Client { return redis.NewFailoverClient(opts.Failover()) })
+	default:
+		s.only = s.newSoleShard(opts.Addrs[0], func() *redis.Client { return redis.NewClient(opts.Simple()) })
+	}
+	return nil
+}
+
+// options takes addresses and credentials from the URL, and nothing else: a
+// query could otherwise turn re-sending or long timeouts back on.
+func (s *Store) options() (*redis.UniversalOptions, error) {
+	o := &redis.UniversalOptions{
+		// RESP2 spares a check for push messages before every reply.
+		Protocol:              2,
+		MaxRetries:            -1,
+		MaxRedirects:          -1,
+		DialerRetries:         1,
+		ContextTimeoutEnabled: true,
+		DialTimeout:           s.cfg.Timeout,
+		PoolTimeout:           s.cfg.Timeout,
+		// A command's context sets its exact deadline. These two bound go-redis's
+		// own commands, and count from a cached clock that may lag.
+		ReadTimeout:                  2 * s.cfg.Timeout,
+		WriteTimeout:                 2 * s.cfg.Timeout,
+		PoolSize:                     2*merge.MaxRuns + 2,
+		PipelinePoolSize:             -1,
+		DisableIdentity:              true,
+		MaintNotificationsConfig:     &maintnotifications.Config{Mode: maintnotifications.ModeDisabled},
+		StreamingCredentialsProvider: s.cfg.Credentials,
+	}
+	if err := parseURL(s.cfg.URL, s.cfg.Mode, o); err != nil {
+		return nil, err
+	}
+	if s.cfg.TLS != nil {
+		if o.TLSConfig == nil {
+			return nil, errors.New("TLS settings are given, but the URL is redis://; use rediss://")
+		}
+		custom := s.cfg.TLS.Clone()
+		custom.ServerName = cmp.Or(custom.ServerName, o.TLSConfig.ServerName)
+		o.TLSConfig = custom
+	}
+	return o, nil
+}
+
+func parseURL(raw string, mode Mode, o *redis.UniversalOptions) error {
+	// The errors of url.Parse quote the URL, password and all. A password with
+	// a bare / ? or # parses, but spills into parts that later errors quote.
+	u, err := url.Parse(raw)
+	if err != nil || (u.Scheme != "redis" && u.Scheme != "rediss") || spilled(u) {
+		return errors.New("the URL is not redis://[user:password@]host[:port] or rediss://…; percent-encode special characters in the password")
+	}
+	switch mode {
+	case Standalone, Proxy:
+		if u.Query().Has("master_name") {
+			return wrongMode(Sentinel, "the URL names a Sentinel master")
+		}
+		p, err := redis.ParseURL(raw)
+		if err != nil {
+			return err
+		}
+		o.Addrs, o.DB, o.Username, o.Password, o.TLSConfig = []string{p.Addr}, p.DB, p.Username, p.Password, p.TLSConfig
+	case Sentinel:
+		p, err := redis.ParseFailoverURL(raw)
+		if err != nil {
+			return err
+		}
+		if p.MasterName == "" {
+			return errors.New("a Sentinel URL needs the master's name, as in redis://sentinel:26379?master_name=main")
+		}
+		o.Addrs, o.DB, o.Username, o.Password, o.TLSConfig = p.SentinelAddrs, p.DB, p.Username, p.Password, p.TLSConfig
+		o.MasterName, o.SentinelUsername, o.SentinelPassword = p.MasterName, p.SentinelUsername, p.SentinelPassword
+	case Cluster:
+		p, err := redis.ParseClusterURL(raw)
+		if err != nil {
+			return err
+		}
+		o.Addrs, o.Username, o.Password, o.TLSConfig = p.Addrs, p.Username, p.Password, p.TLSConfig
+	default:
+		return fmt.Errorf("mode %q is unknown; use standalone, sentinel, cluster or proxy", mode)
+	}
+	return nil
+}
+
+// spilled reports whether u's user information ran on past the host.
+func spilled(u *url.URL) bool {
+	for key := range u.Query() {
+		if strings.Contains(key, "@") {
+			return true
+		}
+	}
+	return strings.Contains(u.Path+u.Fragment, "@")
+}

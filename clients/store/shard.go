@@ -1,0 +1,171 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/recalc/recalc/internal/merge"
+)
+
+// maxPipeline bounds the calls that strangers put in one pipeline.
+const maxPipeline = 1000
+
+var errBacklog = errors.New("the deadline passed before the command was sent")
+
+// shard is one primary: the whole store, or a cluster node.
+type shard struct {
+	store  *Store
+	client atomic.Pointer[redis.Client]
+	health *health
+	// Confirmed calls have their own pipelines, so that a lagging replica
+	// holds up no read.
+	plain, confirmed *merge.Group[request]
+	replicas         atomic.Pointer[replicaCount]
+
+	// reconnect makes later calls find the primary afresh.
+	reconnect func()
+	// usedAt is the deadline of the latest call, in Unix milliseconds.
+	usedAt atomic.Int64
+}
+
+type request struct {
+	calls    []*Call
+	deadline time.Time
+}
+
+func (s *Store) newShard(name string, client *redis.Client) *shard {
+	sh := &shard{store: s}
+	sh.client.Store(client)
+	sh.health = &health{store: s, name: name, probe: sh.ping}
+	sh.plain = merge.New(maxPipeline, func(batch []request) { sh.exchange(batch, false) })
+	sh.confirmed = merge.New(maxPipeline, func(batch []request) { sh.exchange(batch, true) })
+	return sh
+}
+
+// newSoleShard reconnects by replacing its client, since go-redis would find
+// each pooled connection to the old server bad only by failing a call on it.
+func (s *Store) newSoleShard(name string, dial func() *redis.Client) *shard {
+	sh := s.newShard(name, dial())
+	var replacing atomic.Bool
+	sh.reconnect = func() {
+		if !replacing.CompareAndSwap(false, true) {
+			return
+		}
+		s.background(func() {
+			defer replacing.Store(false)
+			old := sh.client.Swap(dial())
+			sh.replicas.Store(nil)
+			sleep(s.life, s.cfg.Timeout) // calls under way end by then
+			_ = old.Close()
+		})
+	}
+	return sh
+}
+
+func (sh *shard) ping(ctx context.Context) error {
+	return sh.client.Load().Ping(ctx).Err()
+}
+
+func (sh *shard) send(calls []*Call, deadline time.Time) {
+	if err := sh.health.err(); err != nil {
+		fail(calls, err)
+		return
+	}
+	group := sh.plain
+	for _, c := range calls {
+		if c.confirm {
+			group = sh.confirmed
+		}
+	}
+	group.Do(request{calls, deadline}, len(calls))
+}
+
+// exchange makes one round trip for a batch, within its earliest deadline.
+func (sh *shard) exchange(batch []request, confirm bool) {
+	calls, deadline := sendable(batch)
+	if len(calls) == 0 {
+		return
+	}
+	ctx, cancel := context.WithDeadline(context.Background(), deadline)
+	defer cancel()
+	client := sh.client.Load()
+
+	acks := 0
+	if confirm {
+		var err error
+		if acks, err = sh.acksNeeded(ctx, client); err != nil {
+			fail(calls, err)
+			sh.observe(err)
+			return
+		}
+	}
+
+	var receipt receipt
+	if c := calls[0]; len(calls) == 1 && acks == 0 && !c.asking {
+		_ = client.Process(ctx, c.build(ctx))
+	} else {
+		pipe := client.Pipeline()
+		for _, c := range calls {
+			if c.asking {
+				pipe.Do(ctx, "asking")
+			}
+			_ = pipe.Process(ctx, c.build(ctx))
+		}
+		if acks > 0 {
+			receipt = askReplicas(ctx, pipe, calls[len(calls)-1], acks)
+		}
+		_, _ = pipe.Exec(ctx) // each command keeps its own error
+	}
+
+	var failure error
+	for _, c := range calls {
+		if c.collect(); c.err != nil {
+			failure = c.err
+		}
+	}
+	sh.observe(failure)
+	if acks > 0 {
+		sh.checkReceipt(receipt, calls, acks)
+	}
+}
+
+// sendable fails the requests that are out of time and flattens the rest.
+func sendable(batch []request) (calls []*Call, deadline time.Time) {
+	now := time.Now()
+	for _, r := range batch {
+		switch {
+		case !r.deadline.After(now):
+			fail(r.calls, errBacklog)
+		case len(batch) == 1:
+			return r.calls, r.deadline
+		default:
+			if calls == nil {
+				calls = make([]*Call, 0, len(batch))
+			}
+			calls = append(calls, r.calls...)
+			if deadline.IsZero() || r.deadline.Before(deadline) {
+				deadline = r.deadline
+			}
+		}
+	}
+	return calls, deadline
+}
+
+// observe learns from the outcome of a round trip.
+func (sh *shard) observe(err error) {
+	if sh.health.observe(err) || (err != nil && strings.Contains(err.Error(), "READONLY")) {
+		sh.reconnect()
+	}
+}
+
+func sleep(ctx context.Context, d time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	}
+}

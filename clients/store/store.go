@@ -1,0 +1,161 @@
+// Package store is recalc's connection to Redis or Valkey: standalone, behind
+// Sentinel, clustered, or behind a proxy.
+//
+// It guarantees that:
+//
+//   - every command has a deadline, and nothing waits past it;
+//   - a command that may have run is never sent again;
+//   - after three failures in a row a server is marked down, and commands fail
+//     at once until a probe succeeds;
+//   - a confirmed call returns only when the server's replicas have it.
+//
+// Concurrent callers share pipelines. A context is checked before its command
+// is sent, but does not interrupt the wait for the reply.
+package store
+
+import (
+	"context"
+	"crypto/tls"
+	"fmt"
+	"log/slog"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/redis/go-redis/v9/auth"
+)
+
+// Mode is the kind of deployment behind a URL.
+type Mode string
+
+// The modes. Proxy is one endpoint on which the cluster's slot rules apply.
+const (
+	Standalone Mode = "standalone"
+	Sentinel   Mode = "sentinel"
+	Cluster    Mode = "cluster"
+	Proxy      Mode = "proxy"
+)
+
+// NoAcks, as Config.ReplicaAcks, confirms writes without waiting for a replica.
+const NoAcks = -1
+
+// DefaultTimeout is the deadline of a command unless Config says otherwise.
+const DefaultTimeout = 250 * time.Millisecond
+
+// Config describes a connection.
+type Config struct {
+	// URL is redis:// or rediss://. For Sentinel it names a sentinel, with
+	// ?master_name=; more sentinels or cluster nodes follow as &addr=.
+	URL string
+	// Mode defaults to Standalone.
+	Mode Mode
+	// Timeout is the deadline of every command; 0 means DefaultTimeout.
+	Timeout time.Duration
+	// ReplicaAcks is how many replicas must have a confirmed write. 0 means
+	// one wherever the server has any.
+	ReplicaAcks int
+	// TLS replaces the defaults of a rediss:// URL, for a private CA or a
+	// client certificate.
+	TLS *tls.Config
+	// Credentials replaces the URL's user and password with rotating ones.
+	Credentials auth.StreamingCredentialsProvider
+	// Logger hears when a server goes down or comes back; nil means slog.Default().
+	Logger *slog.Logger
+}
+
+// Store is a connection, safe for concurrent use.
+type Store struct {
+	cfg Config
+
+	// only is the one server of every mode but Cluster.
+	only *shard
+
+	cluster *redis.ClusterClient
+	// slots is the health of the cluster's slot table, without which no node can be chosen.
+	slots  *health
+	shards sync.Map // address -> *shard
+
+	refusal atomic.Pointer[refusal]
+
+	// life ends at Close, and with it the probes that wg counts.
+	life context.Context
+	end  context.CancelFunc
+	mu   sync.Mutex // orders wg.Go before Close's wg.Wait
+	wg   sync.WaitGroup
+}
+
+// New checks cfg and returns a Store. It connects on first use, so it succeeds
+// while the server is down.
+func New(cfg Config) (*Store, error) {
+	if cfg.Mode == "" {
+		cfg.Mode = Standalone
+	}
+	if cfg.Timeout < 0 {
+		return nil, fmt.Errorf("store: Timeout %s is negative; use 0 for %s", cfg.Timeout, DefaultTimeout)
+	}
+	if cfg.Timeout == 0 {
+		cfg.Timeout = DefaultTimeout
+	}
+	if cfg.Logger == nil {
+		cfg.Logger = slog.Default()
+	}
+	s := &Store{cfg: cfg}
+	if err := s.connect(); err != nil {
+		return nil, fmt.Errorf("store: %w", err)
+	}
+	s.life, s.end = context.WithCancel(context.Background())
+	return s, nil
+}
+
+// Close stops the probes and drops the connections, also during an outage.
+func (s *Store) Close() error {
+	s.mu.Lock()
+	s.end()
+	s.mu.Unlock()
+	s.wg.Wait()
+	return s.Client().Close()
+}
+
+// background runs f until it returns, which it must do soon after s.life ends.
+func (s *Store) background(f func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.life.Err() == nil {
+		s.wg.Go(f)
+	}
+}
+
+// Client returns the go-redis client in use, for diagnostics. Do not keep it:
+// the Store replaces it to reconnect.
+func (s *Store) Client() redis.UniversalClient {
+	if s.cluster != nil {
+		return s.cluster
+	}
+	return s.only.client.Load()
+}
+
+// Slotted reports whether the keys of one call must share a cluster slot.
+func (s *Store) Slotted() bool {
+	return s.cfg.Mode == Cluster || s.cfg.Mode == Proxy
+}
+
+// Down reports whether a server that is in use is marked down.
+func (s *Store) Down() bool {
+	if s.cluster == nil {
+		return s.only.health.err() != nil
+	}
+	down := s.slots.err() != nil
+	s.eachShard(func(sh *shard) { down = down || sh.health.err() != nil })
+	return down
+}
+
+// Sibling names a key that starts with key, so that the same ACL pattern
+// covers it, and lies in key's cluster slot.
+func Sibling(key, role string) string {
+	if strings.Contains(key, "{") {
+		return key + ":" + role
+	}
+	return key + ":" + role + "{" + key + "}"
+}
