@@ -1,0 +1,22 @@
+-- A reader takes a lease, or learns of the one already there.
+-- ARGV: token, lease ms, fresh ('true' for a no-cache read).
+-- Reply: for each entry, its value and '', or '' and the token to load under.
+-- Never repeated: each try has a new token.
+local token, ttl, fresh = ARGV[1], ARGV[2], ARGV[3] == 'true'
+
+local values = fresh and {} or redis.call('MGET', unpack(KEYS, 1, n))
+local held, reply = leases(), {}
+for i = 1, n do
+  local value, use = values[i] or '', ''
+  if value == '' then
+    use = held[i] and string.sub(held[i], 2) or ''
+    -- A no-cache read shares a worker's lease. If it replaced it, a stream of
+    -- such reads would keep the worker from ever finishing the id.
+    if use == '' or (fresh and string.sub(use, 1, 1) ~= 'w') then
+      redis.call('SET', lease(i), '+' .. token, 'PX', ttl)
+      use = token
+    end
+  end
+  reply[2 * i - 1], reply[2 * i] = value, use
+end
+return reply

@@ -1,0 +1,138 @@
+package cache
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/recalc/recalc/clients/store"
+)
+
+const (
+	// Absent is the entry that records a proven absence.
+	Absent = `"not_present"`
+	// MaxValueBytes is the largest value that is stored.
+	MaxValueBytes = 256 << 10
+
+	// keysPerScript keeps each script well under a millisecond or two.
+	keysPerScript = 250
+)
+
+// EntriesConfig describes the entries of one namespace.
+type EntriesConfig struct {
+	Store     *store.Store
+	Namespace Namespace
+	// TTL returns a value's life, before ±10% jitter. It is asked at each fill,
+	// so the answer may change.
+	TTL func(context.Context) time.Duration
+	// AbsentTTL is the life of an absence, or TTL if that is shorter; 0 means 30 s.
+	AbsentTTL time.Duration
+	// LeaseTTL is the life of a lease that is not renewed; 0 means 10 s.
+	LeaseTTL time.Duration
+	// Patience is how long a reader waits for another process's load before
+	// starting its own; 0 means 2 s.
+	Patience time.Duration
+	// LoadTimeout bounds a reader's load; 0 means a minute.
+	LoadTimeout time.Duration
+	// MaxLoads is the most loads that readers may have under way, past which
+	// they get ErrOverloaded; 0 means 512.
+	MaxLoads int
+	// Logger gets a debug line for each read; nil means slog.Default().
+	Logger *slog.Logger
+}
+
+// Entries is a namespace's entries as raw JSON: the lease protocol itself, on
+// which both the typed API and recalc's workers stand.
+//
+// Read and ReadMany take any id. Other methods take only ids that the
+// namespace's rule allows.
+type Entries struct {
+	cfg         EntriesConfig
+	entryPrefix string
+	leasePrefix string
+	counts      counts
+
+	mu      sync.Mutex
+	flights map[flightKey]seat
+	loads   int // flights under way
+}
+
+// NewEntries checks cfg. It does not touch the store.
+func NewEntries(cfg EntriesConfig) (*Entries, error) {
+	if cfg.Store == nil || cfg.TTL == nil {
+		return nil, errors.New("cache: a Store and a TTL are required")
+	}
+	if err := cfg.Namespace.Validate(); err != nil {
+		return nil, err
+	}
+	if min(cfg.AbsentTTL, cfg.LeaseTTL, cfg.Patience, cfg.LoadTimeout) < 0 || cfg.MaxLoads < 0 {
+		return nil, fmt.Errorf("cache: %s has a negative limit; use 0 for the default", cfg.Namespace.Name)
+	}
+	cfg.AbsentTTL = cmp.Or(cfg.AbsentTTL, 30*time.Second)
+	cfg.LeaseTTL = cmp.Or(cfg.LeaseTTL, 10*time.Second)
+	cfg.Patience = cmp.Or(cfg.Patience, 2*time.Second)
+	cfg.LoadTimeout = cmp.Or(cfg.LoadTimeout, time.Minute)
+	cfg.MaxLoads = cmp.Or(cfg.MaxLoads, 512)
+	cfg.Logger = cmp.Or(cfg.Logger, slog.Default())
+	ns := cfg.Namespace
+	entryPrefix := ns.Join(ns.Name, "")
+	return &Entries{
+		cfg:         cfg,
+		entryPrefix: entryPrefix,
+		leasePrefix: ns.Join("lease", "{"+entryPrefix),
+		flights:     map[flightKey]seat{},
+	}, nil
+}
+
+func (e *Entries) key(id string) string { return e.entryPrefix + id }
+
+// keys returns the entries' keys and then their leases' keys, which is the KEYS
+// of every script here. A lease has its entry's key as hash tag.
+func (e *Entries) keys(ids []string) []string {
+	keys := make([]string, 2*len(ids))
+	for i, id := range ids {
+		lease := e.leasePrefix + id + "}"
+		keys[i] = lease[len(e.leasePrefix)-len(e.entryPrefix) : len(lease)-1]
+		keys[len(ids)+i] = lease
+	}
+	return keys
+}
+
+// perCall is how many entries one call may name.
+func (e *Entries) perCall() int {
+	if e.cfg.Store.Slotted() {
+		return 1
+	}
+	return keysPerScript
+}
+
+// calls prepares script for all of ids, with the same arguments each time.
+func (e *Entries) calls(script *store.Script, ids []string, args ...string) []*store.Call {
+	calls := make([]*store.Call, 0, len(ids)/e.perCall()+1)
+	for part := range slices.Chunk(ids, e.perCall()) {
+		calls = append(calls, e.cfg.Store.Call(script, e.keys(part), args...))
+	}
+	return calls
+}
+
+// replies runs calls that answer with width strings for each of n ids, split as
+// perCall says, and hands visit each id's share or error.
+func (e *Entries) replies(ctx context.Context, calls []*store.Call, n, width int, visit func(i int, reply []string, err error)) {
+	_ = store.Run(ctx, calls...) // each call keeps its own error
+	for c, call := range calls {
+		reply, err := call.Strings()
+		first := c * e.perCall()
+		for i := range min(e.perCall(), n-first) {
+			if err != nil {
+				visit(first+i, nil, err)
+			} else {
+				visit(first+i, reply[i*width:(i+1)*width], nil)
+			}
+		}
+	}
+}

@@ -1,0 +1,34 @@
+package cache
+
+import (
+	"context"
+	_ "embed"
+	"strconv"
+	"time"
+
+	"github.com/recalc/recalc/clients/store"
+)
+
+//go:embed peek.lua
+var peekLua string
+
+var peekScript = store.NewScript(keysLua, peekLua)
+
+// Snapshot is an entry as it lies in the store.
+type Snapshot struct {
+	Key string
+	// Entry is JSON, Absent, or "" if there is none.
+	Entry  string
+	TTL    time.Duration
+	Leased bool
+}
+
+// Peek looks at an entry without loading or counting anything.
+func (e *Entries) Peek(ctx context.Context, id string) (Snapshot, error) {
+	reply, err := e.calls(peekScript, []string{id})[0].Run(ctx).Strings()
+	if err != nil {
+		return Snapshot{}, err
+	}
+	ms, err := strconv.ParseInt(reply[1], 10, 64)
+	return Snapshot{e.key(id), reply[0], time.Duration(max(ms, 0)) * time.Millisecond, reply[2] == "1"}, err
+}
