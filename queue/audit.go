@@ -1,0 +1,34 @@
+package queue
+
+import (
+	"context"
+	_ "embed"
+	"slices"
+
+	"github.com/recalc/recalc/clients/store"
+)
+
+//go:embed audit.lua
+var auditLua string
+
+var auditScript = newScript(movesLua, auditLua)
+
+// Audit repairs records that disagree, a little at a time, and returns how many.
+// A key of the wrong type is renamed to the queue's "misplaced" key, for a week.
+func (q *Queue) Audit(ctx context.Context) (int, error) {
+	keys := append(slices.Clip(q.keys), store.Sibling(q.cfg.Key, "misplaced"))
+	repairs := 0
+	for _, hash := range []string{"running", "failures", "batches"} {
+		for cursor := "0"; ; {
+			r, err := q.cfg.Store.Call(auditScript, keys, hash, cursor, itoa(maxStep)).Run(ctx).Strings()
+			if err != nil {
+				return repairs, err
+			}
+			repairs += int(atoi(r[1]))
+			if cursor = r[0]; cursor == "0" {
+				break
+			}
+		}
+	}
+	return repairs, nil
+}

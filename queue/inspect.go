@@ -1,0 +1,102 @@
+package queue
+
+import (
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/recalc/recalc/status"
+)
+
+var (
+	//go:embed describe.lua
+	describeLua string
+	//go:embed list.lua
+	listLua string
+
+	describeScript = newScript(describeLua)
+	listScript     = newScript(listLua)
+)
+
+// MaxPage is the most ids on one page of a listing.
+const MaxPage = 1000
+
+// ErrBadCursor marks a listing that cannot be made from its state or cursor.
+var ErrBadCursor = errors.New("bad listing")
+
+var cursorForm = regexp.MustCompile(`^(?:(\d{1,19})\.(\d{1,9}))?$`)
+
+// Describe tells where an id is. It leaves the story's Entry to the caller.
+func (q *Queue) Describe(ctx context.Context, id string) (status.Story, error) {
+	stories, err := q.describe(ctx, []string{id})
+	if err != nil {
+		return status.Story{}, err
+	}
+	return stories[0], nil
+}
+
+func (q *Queue) describe(ctx context.Context, ids []string) ([]status.Story, error) {
+	stories := make([]status.Story, 0, len(ids))
+	for part := range slices.Chunk(ids, maxStep/2) {
+		r, err := q.call(describeScript, part...).Run(ctx).Strings()
+		if err != nil {
+			return nil, err
+		}
+		for i, id := range part {
+			state, again, record, retryAt := r[4*i], r[4*i+1], r[4*i+2], r[4*i+3]
+			attempts, record, _ := strings.Cut(record, " ")
+			failedAt, lastError, _ := strings.Cut(record, " ")
+			stories = append(stories, status.Story{Again: again != "", ID: status.ID{
+				ID: id, State: status.State(state), Attempts: int(atoi(attempts)), LastError: lastError,
+				FailedAt: instant(failedAt), RetryAt: instant(retryAt),
+			}})
+		}
+	}
+	return stories, nil
+}
+
+func instant(ms string) *time.Time {
+	if atoi(ms) == 0 {
+		return nil
+	}
+	return new(time.UnixMilli(atoi(ms)).UTC())
+}
+
+// List returns up to limit ids in a state, from cursor on. A limit of 0 means 100.
+func (q *Queue) List(ctx context.Context, state status.State, cursor string, limit int) (status.Page, error) {
+	if !slices.Contains([]status.State{status.Pending, status.Due, status.Running, status.Retrying, status.Dead}, state) {
+		return status.Page{}, fmt.Errorf("%w: state %.40q is not pending, due, running, retrying or dead", ErrBadCursor, state)
+	}
+	at := cursorForm.FindStringSubmatch(cursor)
+	if at == nil {
+		return status.Page{}, fmt.Errorf("%w: cursor %.40q is not the next of an earlier page", ErrBadCursor, cursor)
+	}
+	if limit <= 0 {
+		limit = 100
+	}
+	r, err := q.call(listScript, string(state), at[1], itoa(atoi(at[2])), itoa(min(limit, MaxPage))).Run(ctx).Strings()
+	if err != nil {
+		return status.Page{}, err
+	}
+	stories, err := q.describe(ctx, r[2:])
+	page := status.Page{IDs: make([]status.ID, len(stories))}
+	for i, story := range stories {
+		page.IDs[i] = story.ID
+		page.IDs[i].State = state
+	}
+	if r[0] != "" {
+		page.Next = r[0] + "." + r[1]
+	}
+	return page, err
+}
+
+// Sample returns one pending id at random, or "".
+func (q *Queue) Sample(ctx context.Context) string {
+	ids, _ := q.cfg.Store.Command("srandmember", q.keys[:1], "1").Run(ctx).Strings()
+	return strings.Join(ids, "")
+}

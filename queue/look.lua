@@ -1,0 +1,34 @@
+-- Reports the queue's state, after returning ids whose backoff is over to pending.
+-- ARGV: most ids to return. Safe to repeat.
+-- Reply: now, format, paused; the counts of pending, due, running, retrying and
+-- dead; of expired claims and of ids waiting to run alone; opened; since.
+local now = clock()
+local known = tonumber(redis.call('HGET', meta, 'format')) or format
+if known > format then return { now, known } end
+
+local rested = redis.call('ZRANGEBYSCORE', retrying, '-inf', now, 'LIMIT', 0, ARGV[1])
+if #rested > 0 then
+  despiteFull()
+  toPending(rested, now)
+  redis.call('ZREM', retrying, unpack(rested))
+end
+
+local waiting, times = redis.call('SCARD', pending), redis.call('HMGET', meta, 'opened', 'since')
+local opened = tonumber(times[1])
+-- Other programs may SADD to pending and SPOP from it.
+if waiting > 0 and not opened then
+  opened = now
+  despiteFull()
+  redis.call('HSET', meta, 'opened', now, 'format', format)
+elseif waiting == 0 and opened then
+  redis.call('HDEL', meta, 'opened')
+  tidy()
+end
+
+return {
+  now, known, redis.call('HEXISTS', settings, 'paused'),
+  waiting, redis.call('SCARD', due), redis.call('HLEN', running),
+  redis.call('ZCARD', retrying), redis.call('ZCARD', dead),
+  redis.call('ZCOUNT', claims, 1, now), redis.call('ZCOUNT', claims, 0, 0),
+  opened or now, tonumber(times[2]) or now,
+}

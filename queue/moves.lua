@@ -1,0 +1,50 @@
+-- Steps shared by the scripts that move accepted ids.
+
+local function int(number) return string.format('%d', number) end
+
+-- Puts ids in pending, past the cap if need be, and opens a window if none is open.
+local function toPending(ids, now)
+  if #ids == 0 then return end
+  if redis.call('SADD', pending, unpack(ids)) == redis.call('SCARD', pending) then
+    redis.call('HSET', meta, 'opened', now, 'format', format)
+  end
+end
+
+-- Returns those of ids that the claim still holds.
+local function heldBy(token, ids)
+  local held = {}
+  if #ids == 0 then return held end
+  for i, holder in ipairs(redis.call('HMGET', running, unpack(ids))) do
+    if holder == token then held[#held + 1] = ids[i] end
+  end
+  return held
+end
+
+-- Returns the ids that a claim holds. If its record is damaged, the audit finds them.
+local function idsOf(token)
+  local readable, ids = pcall(cjson.decode, redis.call('HGET', batches, token) or '[]')
+  return heldBy(token, readable and type(ids) == 'table' and ids or {})
+end
+
+local function forget(token)
+  redis.call('ZREM', claims, token)
+  redis.call('HDEL', batches, token, token .. ':held', token .. ':expiries')
+end
+
+-- Takes held ids from their claim, which ends with its last id.
+local function letGo(token, ids)
+  redis.call('HDEL', running, unpack(ids))
+  if redis.call('HINCRBY', batches, token .. ':held', -#ids) <= 0 then forget(token) end
+end
+
+local function tidy()
+  if redis.call('EXISTS', pending, due, running, retrying) == 0 then redis.call('DEL', meta) end
+end
+
+-- Nothing rolls back, so a script that removes ids first reads every key that it
+-- may put them in. A key of the wrong type then fails it before any is lost.
+local function checkTypes()
+  for _, key in ipairs({ pending, due }) do redis.call('SCARD', key) end
+  for _, key in ipairs({ running, batches, failures, meta }) do redis.call('HLEN', key) end
+  for _, key in ipairs({ claims, retrying, dead }) do redis.call('ZCARD', key) end
+end

@@ -1,0 +1,35 @@
+package queue
+
+import (
+	"context"
+	_ "embed"
+	"time"
+
+	"github.com/recalc/recalc/clients/store"
+)
+
+//go:embed presence.lua
+var presenceLua string
+
+var presenceScript = newScript(presenceLua)
+
+// ReportEvery is how often a live worker calls Report. Three missed reports
+// count it as gone.
+const ReportEvery = time.Second
+
+// Report announces this handle as a live worker, with a text for Reports to
+// return, and returns the reports of all. An empty text withdraws it.
+func (q *Queue) Report(ctx context.Context, text string) ([]string, error) {
+	return q.presence(ctx, q.name, text)
+}
+
+// Reports returns what each live worker last reported.
+func (q *Queue) Reports(ctx context.Context) ([]string, error) {
+	return q.presence(ctx, "", "")
+}
+
+func (q *Queue) presence(ctx context.Context, name, text string) ([]string, error) {
+	key := []string{store.Sibling(q.cfg.Key, "workers")}
+	life := itoa((7 * ReportEvery / 2).Milliseconds())
+	return q.cfg.Store.Call(presenceScript, key, life, name, text).Run(ctx).Strings()
+}

@@ -1,0 +1,109 @@
+// Package queue is a capped, deduplicating set of ids, and the states that an
+// id passes through until its work is done:
+//
+//	 Add           Seal        Claim         Settle
+//	─────▶ pending ─────▶ due ──────▶ running ──────▶ done
+//	          ▲                         │
+//	          └──────── retrying ◀──────┴──────▶ dead
+//
+// It guarantees that:
+//
+//   - an id that was added is in some state until a claim that started after
+//     the Add settles it;
+//   - a request is admitted whole or not at all, and never past the cap;
+//   - a claim that is not renewed passes to the next caller of Claim.
+//
+// Every step is one script, timed by the server's clock. No key that holds an
+// id has a TTL, so volatile-lru never evicts work, and none outlives its ids.
+package queue
+
+import (
+	"crypto/rand"
+	_ "embed"
+	"fmt"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"github.com/recalc/recalc/clients/store"
+)
+
+// Format is the version of the layout in the store, which docs/storage.md describes.
+const Format = 1
+
+// maxStep bounds the ids that one maintenance script moves.
+const maxStep = 250
+
+var (
+	//go:embed keys.lua
+	keysLua string
+	//go:embed moves.lua
+	movesLua string
+)
+
+func newScript(parts ...string) *store.Script {
+	return store.NewScript(append([]string{"local format = " + strconv.Itoa(Format) + "\n", keysLua}, parts...)...)
+}
+
+// Config describes a queue.
+type Config struct {
+	Store *store.Store
+	// Key is the pending set. The other keys start with it and share its slot.
+	Key string
+	// Capacity caps pending, due and retrying together, and dead on its own.
+	Capacity int
+	// MaxAttempts is how many failures of its own park an id as dead.
+	MaxAttempts int
+	// ClaimTTL is the life of a claim that is not renewed.
+	ClaimTTL time.Duration
+}
+
+// Queue is one process's handle on a queue, safe for concurrent use.
+type Queue struct {
+	cfg  Config
+	keys []string // in the order of keys.lua
+	name string   // this handle's part of its tokens
+
+	claims atomic.Uint64
+	clock  atomic.Pointer[clockReading]
+}
+
+// New checks cfg. It does not touch the store.
+func New(cfg Config) (*Queue, error) {
+	if cfg.Store == nil || cfg.Key == "" || cfg.Capacity < 1 || cfg.MaxAttempts < 1 || cfg.ClaimTTL < time.Millisecond {
+		return nil, fmt.Errorf("queue %q: a Store, a Key, and a positive Capacity, MaxAttempts and ClaimTTL are required", cfg.Key)
+	}
+	keys := []string{cfg.Key}
+	for _, role := range []string{"due", "running", "claims", "batches", "retrying", "failures", "dead", "meta", "settings"} {
+		keys = append(keys, store.Sibling(cfg.Key, role))
+	}
+	return &Queue{cfg: cfg, keys: keys, name: rand.Text()[:10]}, nil
+}
+
+// Config returns what the queue was made with.
+func (q *Queue) Config() Config { return q.cfg }
+
+func (q *Queue) call(script *store.Script, args ...string) *store.Call {
+	return q.cfg.Store.Call(script, q.keys, args...)
+}
+
+// clockReading pairs a time from the server with the moment that it arrived.
+type clockReading struct{ server, local time.Time }
+
+// serverMillis converts a local time to the server's clock, erring early. It
+// rests on elapsed time only, so the local clock may be set to anything.
+func (q *Queue) serverMillis(local time.Time) int64 {
+	reading := q.clock.Load()
+	if reading == nil || local.IsZero() {
+		return 0
+	}
+	return reading.server.Add(local.Sub(reading.local)).UnixMilli()
+}
+
+func itoa[N int | int64](n N) string { return strconv.FormatInt(int64(n), 10) }
+
+// atoi reads a number that a script wrote; anything else is 0.
+func atoi(s string) int64 {
+	n, _ := strconv.ParseInt(s, 10, 64)
+	return n
+}
