@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/recalc/recalc/clients/store"
 	"github.com/recalc/recalc/status"
 )
 
@@ -18,9 +19,12 @@ var (
 	describeLua string
 	//go:embed list.lua
 	listLua string
+	//go:embed size.lua
+	sizeLua string
 
 	describeScript = newScript(describeLua)
 	listScript     = newScript(listLua)
+	sizeScript     = newScript(sizeLua)
 )
 
 // MaxPage is the most ids on one page of a listing.
@@ -99,4 +103,10 @@ func (q *Queue) List(ctx context.Context, state status.State, cursor string, lim
 func (q *Queue) Sample(ctx context.Context) string {
 	ids, _ := q.cfg.Store.Command("srandmember", q.keys[:1], "1").Run(ctx).Strings()
 	return strings.Join(ids, "")
+}
+
+// Size counts the ids in all states of the queue whose pending set is key. The
+// queue need not be ours, so a refusal is not held against the store's settings.
+func Size(ctx context.Context, s *store.Store, key string) (int, error) {
+	return s.Call(sizeScript, keysOf(key)).Optional().Run(ctx).Int()
 }

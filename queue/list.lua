@@ -5,7 +5,7 @@ local state, position, skip, most = ARGV[1], ARGV[2], tonumber(ARGV[3]), tonumbe
 local reply = { '', '0' }
 
 -- Newest dead ids and soonest retries come first. The position is a score, so
--- removing ids that were listed makes the listing skip only those that share it.
+-- the listed ids can be retried or dropped between pages.
 if state == 'dead' or state == 'retrying' then
   local command, key, from, to = 'ZRANGEBYSCORE', retrying, '-inf', '+inf'
   if state == 'dead' then command, key, from, to = 'ZREVRANGEBYSCORE', dead, '+inf', '-inf' end

@@ -61,8 +61,8 @@ type Config struct {
 // Queue is one process's handle on a queue, safe for concurrent use.
 type Queue struct {
 	cfg  Config
-	keys []string // in the order of keys.lua
-	name string   // this handle's part of its tokens
+	keys []string
+	name string // this handle's part of its tokens
 
 	claims atomic.Uint64
 	clock  atomic.Pointer[clockReading]
@@ -73,11 +73,16 @@ func New(cfg Config) (*Queue, error) {
 	if cfg.Store == nil || cfg.Key == "" || cfg.Capacity < 1 || cfg.MaxAttempts < 1 || cfg.ClaimTTL < time.Millisecond {
 		return nil, fmt.Errorf("queue %q: a Store, a Key, and a positive Capacity, MaxAttempts and ClaimTTL are required", cfg.Key)
 	}
-	keys := []string{cfg.Key}
+	return &Queue{cfg: cfg, keys: keysOf(cfg.Key), name: rand.Text()[:10]}, nil
+}
+
+// keysOf returns a queue's keys, in the order of keys.lua.
+func keysOf(pending string) []string {
+	keys := []string{pending}
 	for _, role := range []string{"due", "running", "claims", "batches", "retrying", "failures", "dead", "meta", "settings"} {
-		keys = append(keys, store.Sibling(cfg.Key, role))
+		keys = append(keys, store.Sibling(pending, role))
 	}
-	return &Queue{cfg: cfg, keys: keys, name: rand.Text()[:10]}, nil
+	return keys
 }
 
 // Config returns what the queue was made with.

@@ -44,7 +44,9 @@ local function fail(id, outcome, why)
   if park and posted then return redis.call('HDEL', failures, id) end
   redis.call('HSET', failures, id, int(attempts) .. ' ' .. int(now) .. ' ' .. why)
   if park then
-    redis.call('ZADD', dead, now, id)
+    -- No two scores are equal, so that a listing can continue from one.
+    local newest = tonumber(redis.call('ZREVRANGE', dead, 0, 0, 'WITHSCORES')[2]) or 0
+    redis.call('ZADD', dead, math.max(now, newest + 1), id)
     reply[#reply + 1] = id
   elseif not posted then
     local backoff = math.min(1000 * 2 ^ math.max(attempts - 1, 0) * jitter, 300000)

@@ -1,0 +1,217 @@
+// Package recalc keeps derived values fresh in Redis or Valkey.
+//
+// Say which ids changed, with Enqueue. recalc collapses the requests, calls your
+// function once for each id and window, and stores the result as JSON where any
+// service can read it. With any number of processes:
+//
+//   - once Enqueue returns nil, the id is recomputed from a call that starts
+//     later, or parked as dead where an operator sees it, even if workers die;
+//   - an older result never replaces a newer one;
+//   - MaxStale after an Enqueue, no value from before it is left;
+//   - the queue never admits past its cap;
+//   - a failing source gets probes, not the backlog, and a failure is never stored;
+//   - when the store fails, reads compute their value and enqueues are refused.
+//
+// docs/promises.md gives the limits of each.
+package recalc
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/recalc/recalc/cache"
+	"github.com/recalc/recalc/internal/merge"
+	"github.com/recalc/recalc/lock"
+	"github.com/recalc/recalc/queue"
+	"github.com/recalc/recalc/reconcile"
+	"github.com/recalc/recalc/worker"
+)
+
+var (
+	// ErrNotFound means that the source has no value for an id. A computation
+	// returns it to have the absence stored.
+	ErrNotFound = errors.New("not found")
+	// ErrBadID marks an id that breaks the aggregate's rule.
+	ErrBadID = cache.ErrBadID
+	// ErrQueueFull means that a request would take the queue past its cap.
+	// None of its ids was added; try again later.
+	ErrQueueFull = queue.ErrFull
+	// ErrOverloaded means that too many reads are already waiting on the source.
+	ErrOverloaded = cache.ErrOverloaded
+	// ErrSourceDown means that a read was not tried, because the source is failing.
+	ErrSourceDown = worker.ErrSourceDown
+	// ErrBadCursor marks a listing with an unknown state or cursor.
+	ErrBadCursor = queue.ErrBadCursor
+	// ErrBadSetting marks an override that is out of range.
+	ErrBadSetting = errors.New("bad setting")
+	// ErrNoSweep means that the aggregate has no way to list its ids.
+	ErrNoSweep = errors.New("the aggregate has no sweep")
+)
+
+// Aggregate is one kind of derived value, with its queue, cache and worker. It
+// is safe for concurrent use.
+type Aggregate struct {
+	cfg      Config
+	log      *slog.Logger
+	queue    *queue.Queue
+	entries  *cache.Entries
+	source   *worker.Breaker
+	load     cache.Loader // source.Load
+	worker   *worker.Worker
+	schedule reconcile.Schedule
+	sweeper  *reconcile.Sweeper // nil without Config.List
+	requests *merge.Group[*request]
+
+	live    atomic.Pointer[settings]
+	tuning  sync.Mutex        // orders changes of live, and guards ignored
+	ignored map[string]string // the last overrides that were reported as unusable
+	running atomic.Bool
+
+	requested, queued, refused atomic.Int64
+}
+
+// NewRaw returns an aggregate whose loader produces the stored JSON itself. It
+// starts nothing and does not touch the store.
+func NewRaw(cfg Config, load cache.Loader) (*Aggregate, error) {
+	a := &Aggregate{cfg: cfg.withDefaults()}
+	a.log = a.cfg.Logger.With("aggregate", cfg.Name)
+	if err := a.assemble(load); err != nil {
+		return nil, fmt.Errorf("aggregate %s: %w", cfg.Name, err)
+	}
+	return a, nil
+}
+
+func (a *Aggregate) assemble(load cache.Loader) error {
+	cfg := a.cfg
+	if err := cfg.validate(); err != nil {
+		return err
+	}
+	base, err := a.resolve(nil)
+	if err != nil {
+		return err
+	}
+	a.live.Store(base)
+	if a.schedule, err = reconcile.ParseSchedule(cfg.Reconcile); err != nil {
+		return err
+	}
+	a.entries, err = cache.NewEntries(cache.EntriesConfig{
+		Store: cfg.Store, Namespace: cfg.namespace(), LeaseTTL: cfg.LockTTL, LoadTimeout: cfg.LoadTimeout,
+		TTL:    func(context.Context) time.Duration { return a.live.Load().ttl },
+		Logger: a.log,
+	})
+	if err != nil {
+		return err
+	}
+	a.queue, err = queue.New(queue.Config{
+		Store: cfg.QueueStore, Key: cfg.key("queue"),
+		Capacity: cfg.MaxQueueSize, MaxAttempts: cfg.MaxAttempts, ClaimTTL: cfg.LockTTL,
+	})
+	if err != nil {
+		return err
+	}
+	a.source = worker.NewBreaker(storable(load), cfg.LoadTimeout)
+	a.load = a.source.Load
+	a.worker = worker.New(worker.Config{
+		Queue: a.queue, Lock: lock.New(cfg.QueueStore, cfg.key("batch-lock"), cfg.LockTTL),
+		Entries: a.entries, Source: a.source, IDs: cfg.IDs,
+		Limits:    func() worker.Limits { return a.live.Load().Limits },
+		BatchSize: cfg.BatchSize, BulkSize: cfg.BulkSize, Keep: cfg.Keep,
+		LoadTimeout: cfg.LoadTimeout, Grace: cfg.ShutdownGrace, OnFresh: cfg.OnFresh, Logger: a.log,
+	})
+	a.requests = merge.New(mergedIDs, a.admit)
+	return a.assembleSweeper()
+}
+
+func (a *Aggregate) assembleSweeper() error {
+	if a.cfg.List == nil {
+		return nil
+	}
+	sweeps := reconcile.SweepConfig{Queue: a.queue, List: a.cfg.List, IDs: a.cfg.IDs, Wake: a.worker.Wake, Logger: a.log}
+	if a.cfg.SweepSchedule != "" {
+		schedule, err := reconcile.ParseSchedule(a.cfg.SweepSchedule)
+		if err != nil {
+			return err
+		}
+		sweeps.Schedule = &schedule
+	}
+	a.sweeper = reconcile.NewSweeper(sweeps)
+	return nil
+}
+
+// storable fails the values that the cache cannot hold.
+func storable(load cache.Loader) cache.Loader {
+	return func(ctx context.Context, ids []string) []cache.Result {
+		results := load(ctx, ids)
+		for i, r := range results {
+			if len(r.Value) > cache.MaxValueBytes {
+				results[i] = cache.Result{Err: cache.ErrTooLarge}
+			} else if string(r.Value) == cache.Absent {
+				results[i] = cache.Result{Err: errors.New("the value " + cache.Absent + " would be read as an absence")}
+			}
+		}
+		return results
+	}
+}
+
+// Name returns Config.Name.
+func (a *Aggregate) Name() string { return a.cfg.Name }
+
+// CheckID returns an ErrBadID unless id can be enqueued and cached.
+func (a *Aggregate) CheckID(id string) error { return a.cfg.IDs.Check(id) }
+
+// Run recomputes values until ctx ends, and returns once the computations under
+// way have finished or been handed back. It rides out any outage of the store.
+func (a *Aggregate) Run(ctx context.Context) error {
+	return a.run(ctx, func(wg *sync.WaitGroup) {
+		wg.Go(func() { a.worker.Run(ctx) })
+		wg.Go(func() {
+			reconcile.Run(ctx, reconcile.Config{Queue: a.queue, Schedule: a.schedule, Wake: a.worker.Wake, Logger: a.log})
+		})
+		if a.sweeper != nil {
+			wg.Go(func() { a.sweeper.Run(ctx) })
+		}
+	})
+}
+
+// Follow is Run for a process that only enqueues and reads: it keeps up with
+// the overrides and the source's health, and drains nothing.
+func (a *Aggregate) Follow(ctx context.Context) error {
+	return a.run(ctx, func(*sync.WaitGroup) {})
+}
+
+func (a *Aggregate) run(ctx context.Context, start func(*sync.WaitGroup)) error {
+	if a.running.Swap(true) {
+		return fmt.Errorf("aggregate %s: Run or Follow was called before", a.cfg.Name)
+	}
+	a.refresh(ctx, true)
+	var wg sync.WaitGroup
+	wg.Go(func() { a.source.Run(ctx) })
+	start(&wg)
+	a.follow(ctx)
+	wg.Wait()
+	return nil
+}
+
+// Read returns id's value as it is stored, computing it first if it is not. The
+// bytes may be shared, so do not change them. Under cache.WithNoCache it computes
+// afresh and repairs the entry. An id that breaks the rule is never cached.
+func (a *Aggregate) Read(ctx context.Context, id string) ([]byte, error) {
+	return a.read(ctx, id, func(_ int, entry []byte) bool {
+		return jsontext.Value(entry).IsValid(jsontext.AllowDuplicateNames(true))
+	})
+}
+
+func (a *Aggregate) read(ctx context.Context, id string, readable cache.Readable) ([]byte, error) {
+	r := a.entries.Read(ctx, id, a.load, readable)
+	if r.Err == nil && r.Value == nil {
+		return nil, ErrNotFound
+	}
+	return r.Value, r.Err
+}

@@ -1,0 +1,143 @@
+package recalc
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/recalc/recalc/cache"
+	"github.com/recalc/recalc/clients/store"
+	"github.com/recalc/recalc/queue"
+)
+
+// NoDelay, as Config.BatchDelay, recomputes ids as soon as they are posted.
+const NoDelay time.Duration = -1
+
+// Config describes one aggregate. Service, Name and Store are required.
+type Config struct {
+	// Service starts every key, and Name follows it: billing_customerSpend_<id>.
+	Service, Name string
+	// Version n makes the keys billing:vn:customerSpend:<id> instead. Each
+	// version has a queue of its own.
+	Version int
+	// Sole leaves Name out of the keys of the queue and its lock, for a service
+	// whose queue other programs know as <service>_queue.
+	Sole bool
+	// IDs is the rule for ids; the default is cache.MixedCase.
+	IDs cache.IDRule
+
+	// Store holds the values, and the queue too unless QueueStore is set.
+	Store, QueueStore *store.Store
+
+	// TTL is a value's life, with ±10% jitter; 0 means 5 minutes.
+	TTL time.Duration
+	// BatchDelay is the window in which requests are collapsed; 0 means 5 s.
+	BatchDelay time.Duration
+	// MaxStale is how long after an Enqueue an older value may still be read;
+	// 0 means the window and 5 s.
+	MaxStale time.Duration
+	// Keep serves the old value during a recomputation, within MaxStale,
+	// instead of deleting it first.
+	Keep bool
+
+	// LockTTL is how long a dead worker's ids wait for another; 0 means 10 s.
+	LockTTL time.Duration
+	// LoadTimeout bounds one computation; 0 means a minute.
+	LoadTimeout time.Duration
+	// ShutdownGrace is how long computations may go on once Run's context has
+	// ended; 0 means 5 s.
+	ShutdownGrace time.Duration
+	// BatchSize is the most ids taken from the queue at once; 0 means 100, or
+	// BulkSize if that is more.
+	BatchSize int
+	// BulkSize is the most ids in one computation; 0 means 1, or 100 for NewBatch.
+	BulkSize int
+	// Concurrency is the most computations at once in a worker; 0 means 16.
+	Concurrency int
+	// MaxQueueSize caps the waiting ids; 0 means 10,000.
+	MaxQueueSize int
+	// MaxAttempts is how many failures of its own park an id; 0 means 10.
+	MaxAttempts int
+
+	// Rate is the loader's own limit in calls a second, and SetRate changes it.
+	// recalc only shows the first and passes overrides to the second.
+	Rate    float64
+	SetRate func(perSecond float64)
+
+	// Reconcile is the cron schedule of the queue's audit; "" means "@every 30s".
+	Reconcile string
+	// List, if set, returns every id, for sweeps. They run when Sweep asks, and
+	// on SweepSchedule if there is one.
+	List          func(context.Context) ([]string, error)
+	SweepSchedule string
+
+	// OnFresh, if set, hears how long each stored group of ids took from its
+	// first request to its values.
+	OnFresh func(wait time.Duration, ids int)
+	// Logger defaults to slog.Default().
+	Logger *slog.Logger
+}
+
+// ownNames follow the service's prefix in keys that are not values.
+var ownNames = []string{"queue", "queues", "lease", "batch-lock", "recalc"}
+
+func (c Config) namespace() cache.Namespace {
+	return cache.Namespace{Service: c.Service, Name: c.Name, Version: c.Version, IDs: c.IDs}
+}
+
+// key names the aggregate's queue or lock.
+func (c Config) key(kind string) string {
+	if c.Sole {
+		return c.namespace().Join(kind)
+	}
+	return c.namespace().Join(kind, c.Name)
+}
+
+// KeyFor names a key for a loader's own use, such as a shared rate limit. It
+// lies under the service's prefix and collides with none of recalc's.
+func KeyFor(cfg Config, role string) string {
+	return cfg.namespace().Join("recalc", cfg.Name, role)
+}
+
+// withDefaults fills in every zero but MaxStale, which follows the live window.
+func (c Config) withDefaults() Config {
+	c.QueueStore = cmp.Or(c.QueueStore, c.Store)
+	c.TTL = cmp.Or(c.TTL, 5*time.Minute)
+	if c.BatchDelay = cmp.Or(c.BatchDelay, 5*time.Second); c.BatchDelay == NoDelay {
+		c.BatchDelay = 0
+	}
+	c.LockTTL = cmp.Or(c.LockTTL, 10*time.Second)
+	c.LoadTimeout = cmp.Or(c.LoadTimeout, time.Minute)
+	c.ShutdownGrace = cmp.Or(c.ShutdownGrace, 5*time.Second)
+	c.BulkSize = min(cmp.Or(c.BulkSize, 1), queue.MaxClaim)
+	c.BatchSize = cmp.Or(c.BatchSize, max(100, c.BulkSize))
+	c.BulkSize = min(c.BulkSize, c.BatchSize)
+	c.Concurrency = cmp.Or(c.Concurrency, 16)
+	c.MaxQueueSize = cmp.Or(c.MaxQueueSize, 10_000)
+	c.MaxAttempts = cmp.Or(c.MaxAttempts, 10)
+	c.Reconcile = cmp.Or(c.Reconcile, "@every 30s")
+	c.Logger = cmp.Or(c.Logger, slog.Default())
+	return c
+}
+
+func (c Config) validate() error {
+	switch {
+	case c.Store == nil:
+		return errors.New("a Store is required; make one with store.New")
+	case slices.Contains(ownNames, c.Name):
+		return fmt.Errorf("the name %q is taken by recalc's own keys; choose another", c.Name)
+	case min(c.LoadTimeout, c.ShutdownGrace) < 0 || min(c.BatchSize, c.BulkSize, c.MaxQueueSize, c.MaxAttempts) < 0:
+		return errors.New("a limit is negative; use 0 for the default")
+	case c.LockTTL < 100*time.Millisecond:
+		return fmt.Errorf("LockTTL %s is too short to be renewed in time; use 100ms or more", c.LockTTL)
+	case c.BatchSize > queue.MaxClaim:
+		return fmt.Errorf("BatchSize %d would hold up the store; use %d or less", c.BatchSize, queue.MaxClaim)
+	case c.SweepSchedule != "" && c.List == nil:
+		return errors.New("SweepSchedule needs a List function")
+	}
+	return nil
+}

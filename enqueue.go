@@ -1,0 +1,72 @@
+package recalc
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/recalc/recalc/clients/store"
+	"github.com/recalc/recalc/queue"
+	"github.com/recalc/recalc/status"
+)
+
+// MaxEnqueue is the most ids that one Enqueue takes.
+const MaxEnqueue = queue.MaxAdd
+
+// mergedIDs bounds the ids of concurrent requests that share one pair of scripts.
+const mergedIDs = 500
+
+type request struct {
+	ids      []string
+	accepted status.Accepted
+	err      error
+}
+
+// Enqueue says that ids have changed at the source. Call it after the change is
+// committed. It admits all of them or none. After an error that is
+// store.ErrUnavailable they may be queued or not, and repeating the call is safe.
+func (a *Aggregate) Enqueue(ctx context.Context, ids ...string) (status.Accepted, error) {
+	if len(ids) > MaxEnqueue {
+		return status.Accepted{}, fmt.Errorf("%w: %d ids in one request; send at most %d", ErrBadID, len(ids), MaxEnqueue)
+	}
+	for _, id := range ids {
+		if err := a.CheckID(id); err != nil {
+			return status.Accepted{}, err
+		}
+	}
+	if err := ctx.Err(); err != nil || len(ids) == 0 {
+		return status.Accepted{}, err
+	}
+	r := &request{ids: ids}
+	a.requests.Do(r, len(ids))
+	if r.err != nil {
+		a.refused.Add(int64(len(ids)))
+		return status.Accepted{}, r.err
+	}
+	a.requested.Add(int64(len(ids)))
+	a.queued.Add(int64(r.accepted.Queued))
+	if r.accepted.Scheduled {
+		a.worker.Wake()
+	}
+	return r.accepted, nil
+}
+
+// admit expires the requests' entries and then queues their ids. In the other
+// order, a worker's fresh value could be the one that is cut short. A request
+// that the cap refuses still expires its entries: the source did change.
+func (a *Aggregate) admit(requests []*request) {
+	lists, ids := make([][]string, len(requests)), make([]string, 0, len(requests)*len(requests[0].ids))
+	for i, r := range requests {
+		lists[i], ids = r.ids, append(ids, r.ids...)
+	}
+	live := a.live.Load()
+	jitter := min((live.MaxStale-live.Window)/5, time.Second)
+	adding := a.queue.Adding(a.cfg.MaxQueueSize, lists...)
+	// No caller's context may fail the others. The store's deadline bounds the wait.
+	err := store.Chain(context.Background(), a.entries.ExpireCalls(ids, live.MaxStale-jitter, live.MaxStale), adding.Call)
+	for i, r := range requests {
+		if r.err = err; err == nil {
+			r.accepted, r.err = adding.Result(i)
+		}
+	}
+}

@@ -1,0 +1,166 @@
+package recalc
+
+import (
+	"context"
+	"encoding/json"
+	"math"
+	"time"
+
+	"github.com/recalc/recalc/cache"
+	"github.com/recalc/recalc/status"
+	"github.com/recalc/recalc/worker"
+)
+
+type (
+	// CacheStats counts reads by what became of them.
+	CacheStats = cache.Stats
+	// WorkerStats counts the ids that the worker has handled.
+	WorkerStats = worker.Stats
+)
+
+// Stats counts what this process has done for an aggregate.
+type Stats struct {
+	CacheStats
+	WorkerStats
+	// Requested counts the ids of accepted requests, and Queued those of them
+	// that were not already waiting. The difference is calls saved.
+	Requested, Queued int64
+	// Refused counts the ids of requests that the cap or the store turned away.
+	Refused int64
+}
+
+// Stats returns the counts so far.
+func (a *Aggregate) Stats() Stats {
+	queued := a.queued.Load() // first, so that it is never above Requested
+	return Stats{a.entries.Stats(), a.worker.Stats(), a.requested.Load(), queued, a.refused.Load()}
+}
+
+// Status describes the queue across the fleet, and says why it is not moving.
+// Its cost does not grow with the queue.
+func (a *Aggregate) Status(ctx context.Context) (status.Queue, error) {
+	v, err := a.queue.Look(ctx)
+	if err != nil {
+		return status.Queue{}, err
+	}
+	texts, err := a.queue.Reports(ctx)
+	if err != nil {
+		return status.Queue{}, err
+	}
+	q := status.Queue{
+		Name: a.cfg.Name, Depth: v.Depth(), Capacity: a.cfg.MaxQueueSize,
+		Pending: v.Pending, Due: v.Due, Running: v.Running, Retrying: v.Retrying, Dead: v.Dead,
+		OldestSeconds: v.Oldest().Seconds(), Paused: v.Paused,
+	}
+	full := addReports(&q, worker.ParseReports(texts))
+	backlog := q.Depth + q.Running
+	if backlog == 0 {
+		q.SecondsToEmpty = new(0.0)
+	} else if q.DrainRate > 0 {
+		q.SecondsToEmpty = new(math.Ceil(float64(backlog) / q.DrainRate))
+	}
+	switch {
+	case q.Paused:
+		q.Stuck = status.Paused
+	case backlog == 0:
+	case q.Workers == 0:
+		q.Stuck = status.NoWorker
+	case full:
+		q.Stuck = status.StoreFull
+	case q.Source.State == status.SourceSlow:
+		q.Stuck = status.Throttled
+	case q.Source.State == status.SourceDown:
+		q.Stuck = status.SourceFailing
+	}
+	if q.Stuck != "" && backlog > 0 {
+		q.SecondsToEmpty = nil
+	}
+	return q, nil
+}
+
+// addReports sums up the workers, and reports whether any finds the store full.
+func addReports(q *status.Queue, reports []worker.Report) (full bool) {
+	q.Workers, q.Source.State = len(reports), status.SourceOK
+	for _, r := range reports {
+		full = full || r.StoreFull
+		q.DrainRate += r.Rate
+		if r.Rate > 0 || q.FreshnessSeconds == 0 {
+			q.FreshnessSeconds = r.Freshness
+		}
+		if r.Source.State != status.SourceOK {
+			q.Source.State = r.Source.State
+		}
+		if at := r.Source.LastErrorAt; at != nil && (q.Source.LastErrorAt == nil || at.After(*q.Source.LastErrorAt)) {
+			q.Source.LastError, q.Source.LastErrorAt = r.Source.LastError, at
+		}
+	}
+	q.DrainRate = math.Round(q.DrainRate*100) / 100
+	return full
+}
+
+// IDs lists up to limit ids in a state. Start with an empty cursor, and go on
+// with each page's Next. A limit of 0 means 100; the most is 1,000.
+func (a *Aggregate) IDs(ctx context.Context, state status.State, cursor string, limit int) (status.Page, error) {
+	return a.queue.List(ctx, state, cursor, limit)
+}
+
+// Inspect tells where an id is in the queue and what the cache holds for it.
+func (a *Aggregate) Inspect(ctx context.Context, id string) (status.Story, error) {
+	story, err := a.queue.Describe(ctx, id)
+	if err != nil || !a.cfg.IDs.Allows(id) {
+		return story, err // a malformed id may be dead, but has no entry
+	}
+	found, err := a.entries.Peek(ctx, id)
+	story.Entry = status.Entry{
+		Key: found.Key, Exists: found.Entry != "", Absent: found.Entry == cache.Absent,
+		TTLSeconds: found.TTL.Seconds(), Loading: found.Leased,
+	}
+	var value struct {
+		ComputedAt time.Time `json:"computedAt"`
+	}
+	if json.Unmarshal([]byte(found.Entry), &value) == nil && !value.ComputedAt.IsZero() {
+		story.Entry.AgeSeconds = new(max(time.Since(value.ComputedAt).Round(time.Millisecond).Seconds(), 0))
+	}
+	return story, err
+}
+
+// RetryDead queues those of ids that are dead afresh, as far as the cap allows.
+func (a *Aggregate) RetryDead(ctx context.Context, ids []string) (status.Revived, error) {
+	return a.queue.RetryDead(ctx, ids)
+}
+
+// RetryAllDead queues dead ids afresh, oldest first, as far as the cap allows.
+func (a *Aggregate) RetryAllDead(ctx context.Context) (status.Revived, error) {
+	return a.queue.RetryAllDead(ctx)
+}
+
+// DropDead forgets those of ids that are dead, and returns how many.
+func (a *Aggregate) DropDead(ctx context.Context, ids []string) (int, error) {
+	return a.queue.DropDead(ctx, ids)
+}
+
+// DropAllDead forgets every dead id, and returns how many.
+func (a *Aggregate) DropAllDead(ctx context.Context) (int, error) { return a.queue.DropAllDead(ctx) }
+
+// Pause stops every worker from taking more ids. Enqueues and reads go on.
+func (a *Aggregate) Pause(ctx context.Context) error { return a.queue.SetPaused(ctx, true) }
+
+// Resume undoes Pause.
+func (a *Aggregate) Resume(ctx context.Context) error { return a.queue.SetPaused(ctx, false) }
+
+// Sweep has one replica list every id and enqueue it. It returns once the
+// request is recorded, not when the sweep is over.
+func (a *Aggregate) Sweep(ctx context.Context) error {
+	if a.sweeper == nil {
+		return ErrNoSweep
+	}
+	return a.sweeper.Ask(ctx)
+}
+
+// HandBack pauses the queue and moves every due, retrying and running id to the
+// pending set, where a program that knows only SPOP finds it. It returns how many.
+func (a *Aggregate) HandBack(ctx context.Context) (int, error) {
+	if err := a.Pause(ctx); err != nil {
+		return 0, err
+	}
+	return a.queue.HandBack(ctx)
+}

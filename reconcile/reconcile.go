@@ -1,0 +1,46 @@
+// Package reconcile repairs, on a schedule, what requests alone would miss:
+// records of a queue that disagree, work that nobody drains, and changes that
+// nobody announced.
+package reconcile
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/recalc/recalc/queue"
+)
+
+// Config assembles the periodic check of one queue. Every field is required.
+type Config struct {
+	Queue    *queue.Queue
+	Schedule Schedule
+	// Wake starts a drain, if there is work.
+	Wake   func()
+	Logger *slog.Logger
+}
+
+// Run checks the queue at once and then on the schedule, until ctx ends. Every
+// replica may do so: the steps are safe to repeat.
+func Run(ctx context.Context, cfg Config) {
+	for ctx.Err() == nil {
+		repairs, err := cfg.Queue.Audit(ctx)
+		if repairs > 0 {
+			cfg.Logger.Warn("repaired queue records that disagreed; check the eviction policy and other writers", "repairs", repairs)
+		}
+		cfg.Wake()
+		wait := time.Until(cfg.Schedule.Next(time.Now()))
+		if err != nil {
+			// The store may be starting too, and the next tick may be a day away.
+			wait = min(wait, 5*time.Second)
+		}
+		sleep(ctx, wait)
+	}
+}
+
+func sleep(ctx context.Context, d time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	}
+}
