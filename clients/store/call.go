@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 
@@ -36,6 +35,7 @@ type Call struct {
 	optional bool // a refusal says nothing about the settings
 	inline   bool // send the script's body, not its hash
 	asking   bool // follow an ASK redirection
+	ran      bool // the server ran it, whatever became of its confirmation
 	target   *shard
 
 	cmd *redis.Cmd
@@ -138,7 +138,9 @@ func (c *Call) build(ctx context.Context) *redis.Cmd {
 
 // collect takes the outcome of the command that build made. A nil reply is no failure.
 func (c *Call) collect() {
-	if c.err = c.cmd.Err(); errors.Is(c.err, redis.Nil) {
+	// A failure to connect can wrap a sentinel's nil reply, so errors.Is would be wrong.
+	if c.err = c.cmd.Err(); c.err == redis.Nil { //nolint:errorlint // see above
 		c.err = nil
 	}
+	c.ran = c.err == nil
 }

@@ -3,15 +3,16 @@ package store
 import (
 	"context"
 	"errors"
+	"net"
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
 	"github.com/redis/go-redis/v9"
 )
 
-// go-redis keeps the slot table and the nodes' connections, but calls go to the
-// nodes directly: its cluster client re-sends commands whose reply was lost,
-// and cannot put a WAIT on the connection that wrote.
+// go-redis keeps the slot table, but calls go to the nodes directly: its cluster
+// client re-sends commands whose reply was lost, and cannot put a WAIT on the
+// connection that wrote.
 
 // retireAfter is how long a node that is down is probed with no call routed to it.
 const retireAfter = 2 * time.Second
@@ -33,7 +34,7 @@ func (s *Store) route(calls []*Call, deadline time.Time) map[*shard][]*Call {
 				fail(calls, err)
 				return nil
 			}
-			sh = s.shardOf(client)
+			sh = s.shardAt(client.Options().Addr)
 		}
 		sh.usedAt.Store(deadline.UnixMilli())
 		groups[sh] = append(groups[sh], c)
@@ -46,39 +47,31 @@ func (s *Store) probeSlots(ctx context.Context) error {
 	return err
 }
 
-func (s *Store) shardOf(client *redis.Client) *shard {
-	addr := client.Options().Addr
-	if sh := s.shardAt(addr); sh != nil {
-		if sh.client.Load() != client {
-			sh.client.Store(client) // go-redis dropped the node and found it again
-		}
-		return sh
+// shardAt returns the node at addr. The slot table need not list it: a node
+// that is importing its first slot is known only from an ASK.
+func (s *Store) shardAt(addr string) *shard {
+	if found, ok := s.shards.Load(addr); ok {
+		return found.(*shard)
 	}
-	sh := s.newShard(addr, client)
-	sh.reconnect = s.reloadSlots
+	sh := s.newShard(addr, func() *redis.Client {
+		opts := s.opts.Simple()
+		opts.Addr = addr
+		return redis.NewClient(opts)
+	})
 	sh.health.probe = func(ctx context.Context) error {
 		if time.Since(time.UnixMilli(sh.usedAt.Load())) > retireAfter {
 			s.shards.Delete(addr)
+			sh.close()
 			return backoff.Permanent(errors.New("the node serves no slot in use"))
 		}
 		s.reloadSlots()
 		return sh.ping(ctx)
 	}
-	winner, _ := s.shards.LoadOrStore(addr, sh)
+	winner, lost := s.shards.LoadOrStore(addr, sh)
+	if lost || s.life.Err() != nil {
+		sh.close()
+	}
 	return winner.(*shard)
-}
-
-func (s *Store) shardAt(addr string) *shard {
-	found, _ := s.shards.Load(addr)
-	sh, _ := found.(*shard)
-	return sh
-}
-
-func (s *Store) eachShard(f func(*shard)) {
-	s.shards.Range(func(_, sh any) bool {
-		f(sh.(*shard))
-		return true
-	})
 }
 
 // reloadSlots starts a reload of the slot table. go-redis spaces them out.
@@ -100,7 +93,11 @@ func (s *Store) redirect(c *Call) (redirected, pause bool) {
 	}
 	// Two nodes can point at each other for a moment, so only a first hop is taken at once.
 	hopped := c.target != nil
-	c.target = s.shardAt(addr)
+	c.target = nil
+	// TRYAGAIN names no node, and a node that does not know its own host names none.
+	if host, _, _ := net.SplitHostPort(addr); host != "" {
+		c.target = s.shardAt(addr)
+	}
 	c.asking = asking && c.target != nil
 	return true, hopped || c.target == nil
 }

@@ -19,14 +19,15 @@ func (s *Store) connect() error {
 	if err != nil {
 		return err
 	}
+	s.opts = opts
 	switch s.cfg.Mode {
 	case Cluster:
 		s.cluster = redis.NewClusterClient(opts.Cluster())
 		s.slots = &health{store: s, name: "cluster", probe: s.probeSlots}
 	case Sentinel:
-		s.only = s.newSoleShard(opts.MasterName, func() *redis.Client { return redis.NewFailoverClient(opts.Failover()) })
+		s.only = s.newShard(opts.MasterName, func() *redis.Client { return redis.NewFailoverClient(opts.Failover()) })
 	default:
-		s.only = s.newSoleShard(opts.Addrs[0], func() *redis.Client { return redis.NewClient(opts.Simple()) })
+		s.only = s.newShard(opts.Addrs[0], func() *redis.Client { return redis.NewClient(opts.Simple()) })
 	}
 	return nil
 }
@@ -74,30 +75,27 @@ func parseURL(raw string, mode Mode, o *redis.UniversalOptions) error {
 	if err != nil || (u.Scheme != "redis" && u.Scheme != "rediss") || spilled(u) {
 		return errors.New("the URL is not redis://[user:password@]host[:port] or rediss://…; percent-encode special characters in the password")
 	}
+	if err := checkShape(u, mode); err != nil {
+		return err
+	}
 	switch mode {
 	case Standalone, Proxy:
-		if u.Query().Has("master_name") {
-			return wrongMode(Sentinel, "the URL names a Sentinel master")
-		}
 		p, err := redis.ParseURL(raw)
 		if err != nil {
-			return err
+			return badOption(u, err)
 		}
 		o.Addrs, o.DB, o.Username, o.Password, o.TLSConfig = []string{p.Addr}, p.DB, p.Username, p.Password, p.TLSConfig
 	case Sentinel:
 		p, err := redis.ParseFailoverURL(raw)
 		if err != nil {
-			return err
-		}
-		if p.MasterName == "" {
-			return errors.New("a Sentinel URL needs the master's name, as in redis://sentinel:26379?master_name=main")
+			return badOption(u, err)
 		}
 		o.Addrs, o.DB, o.Username, o.Password, o.TLSConfig = p.SentinelAddrs, p.DB, p.Username, p.Password, p.TLSConfig
 		o.MasterName, o.SentinelUsername, o.SentinelPassword = p.MasterName, p.SentinelUsername, p.SentinelPassword
 	case Cluster:
 		p, err := redis.ParseClusterURL(raw)
 		if err != nil {
-			return err
+			return badOption(u, err)
 		}
 		o.Addrs, o.Username, o.Password, o.TLSConfig = p.Addrs, p.Username, p.Password, p.TLSConfig
 	default:
@@ -106,12 +104,42 @@ func parseURL(raw string, mode Mode, o *redis.UniversalOptions) error {
 	return nil
 }
 
-// spilled reports whether u's user information ran on past the host.
+// checkShape refuses what go-redis would quietly replace or ignore, and a URL
+// that was written for another mode.
+func checkShape(u *url.URL, mode Mode) error {
+	query := u.Query()
+	switch named := query.Get("master_name") != ""; {
+	case u.Hostname() == "":
+		return errors.New("the URL has no host")
+	case named && mode != Sentinel:
+		return wrongMode(Sentinel, "the URL names a Sentinel master")
+	case !named && mode == Sentinel:
+		return wrongMode(notSentinel, "the URL lacks the ?master_name= that a sentinel's needs")
+	case query.Has("addr") && (mode == Standalone || mode == Proxy):
+		return wrongMode(Cluster, "the URL lists several nodes")
+	case mode == Cluster && strings.Trim(u.Path, "/0") != "":
+		return errors.New("a cluster has only database 0; remove the number from the URL")
+	}
+	return nil
+}
+
+// spilled reports whether a password in u ran on into another part.
 func spilled(u *url.URL) bool {
-	for key := range u.Query() {
-		if strings.Contains(key, "@") {
+	query, err := url.ParseQuery(u.RawQuery)
+	for key, values := range query {
+		login := key == "username" || key == "password"
+		if !login && strings.Contains(key+strings.Join(values, ""), "@") {
 			return true
 		}
 	}
-	return strings.Contains(u.Path+u.Fragment, "@")
+	return err != nil || u.Fragment != "" || strings.Contains(u.Path, "@")
+}
+
+// badOption passes on go-redis's complaint about u, unless that could quote
+// the rest of a password that was cut at a bare &.
+func badOption(u *url.URL, err error) error {
+	if u.Query().Has("password") && strings.Contains(err.Error(), "unexpected option") {
+		return errors.New("the URL's query has an unknown option; percent-encode special characters in the password")
+	}
+	return err
 }

@@ -60,6 +60,12 @@ func (s *Store) explain(command string, err error) error {
 		return fmt.Errorf("%w: %w", ErrWrongType, err)
 	case redis.IsAuthError(err):
 		return fmt.Errorf("%w: check the user and password: %w", ErrDenied, err)
+	case has("x509: "):
+		return fmt.Errorf("%w: check the host name and the CA: %w", ErrDenied, err)
+	case has("remote error: tls: "):
+		return fmt.Errorf("%w: check the client certificate: %w", ErrDenied, err)
+	case has("NOPERM") && has("'cluster"):
+		return fmt.Errorf("%w: add +cluster|slots to the user's ACL: %w", ErrDenied, err)
 	case has("NOPERM") && has("key"):
 		return fmt.Errorf("%w: the user's ACL needs a ~pattern for the service's keys: %w", ErrDenied, err)
 	case has("NOPERM"):
@@ -72,6 +78,10 @@ func (s *Store) explain(command string, err error) error {
 		return fmt.Errorf("%w: %w", ErrDenied, wrongMode(Cluster, "the server is a cluster node"))
 	case !s.Slotted() && has("CROSSSLOT"):
 		return fmt.Errorf("%w: %w", ErrDenied, wrongMode(Cluster+" (or proxy, for a single endpoint)", "the server has slots"))
+	case s.cfg.Mode == Sentinel && has("unknown command") && has("get-master-addr-by-name"):
+		return fmt.Errorf("%w: %w", ErrDenied, wrongMode(notSentinel, "the server is not a sentinel"))
+	case s.cfg.Mode == Sentinel && has("sentinels") && errors.Is(err, redis.Nil):
+		return fmt.Errorf("%w: the sentinels know no master named %q; check the URL's master_name", ErrDenied, s.opts.MasterName)
 	case s.cfg.Mode != Sentinel && has("unknown command"):
 		return fmt.Errorf("%w: %w", ErrDenied, wrongMode(Sentinel, "the server lacks data commands, as a sentinel does"))
 	}
@@ -84,6 +94,9 @@ func grantFor(command string) string {
 	}
 	return "+" + command
 }
+
+// notSentinel is the right mode when all that is known is that Sentinel is wrong.
+const notSentinel = Standalone + ", or to " + Cluster + " for a cluster"
 
 func wrongMode(right Mode, why string) error {
 	return fmt.Errorf("%s; set the mode (CACHE_MODE or QUEUE_MODE) to %s", why, right)

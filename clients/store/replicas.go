@@ -3,19 +3,91 @@ package store
 import (
 	"context"
 	"fmt"
+	"strconv"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
 )
 
-// replicaCountLife is how long INFO's answer is trusted. A replica takes longer
-// than this to attach and finish its first sync.
-const replicaCountLife = 200 * time.Millisecond
+const (
+	// replicaCountLife is how long INFO's answer is trusted. A replica takes
+	// longer than this to attach and finish its first sync.
+	replicaCountLife = 200 * time.Millisecond
 
-type replicaCount struct {
-	acks int
-	at   time.Time
+	// replicaGrace is how long a primary that has lost its last replica still
+	// needs one. The replica may be gone because it has just been promoted:
+	//
+	//	Sentinel promotes the replica, which hangs up on the primary
+	//	the primary, with nobody to wait for, takes 7; we answer 202
+	//	a second or two later Sentinel demotes it, and 7 is gone
+	replicaGrace = 5 * time.Second
+
+	// glanceEvery is how often unconfirmed calls have the replicas counted, so
+	// that a loss is known as one even to a process that seldom confirms.
+	glanceEvery = 2 * time.Second
+
+	// waitLateness is how late WAIT can give up: an idle server looks at its
+	// timeouts ten times a second.
+	waitLateness = 110 * time.Millisecond
+
+	// markerTries is enough to hit a given node of a cluster of a hundred.
+	markerTries = 1000
+)
+
+// replicaWatch is what a shard knows of its primary's replicas.
+type replicaWatch struct {
+	glanceAt atomic.Int64 // when the next glance is due, in Unix milliseconds
+
+	mu         sync.Mutex
+	acks       int
+	trustUntil time.Time
+	// lineage is the replication id last seen with a replica. Promotion and
+	// restart both change the id, so a new primary inherits no grace.
+	lineage string
+	lostAt  time.Time
+}
+
+func (w *replicaWatch) known() (acks int, ok bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.acks, time.Now().Before(w.trustUntil)
+}
+
+// doubt makes the next confirmed call count again.
+func (w *replicaWatch) doubt() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.trustUntil = time.Time{}
+}
+
+// learn takes the text of INFO replication and returns the acknowledgements needed.
+func (w *replicaWatch) learn(info string) int {
+	_, lineage, _ := strings.Cut(info, "master_replid:")
+	lineage, _, _ = strings.Cut(lineage, "\r")
+	now := time.Now()
+
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.acks, w.trustUntil = 0, now.Add(replicaCountLife)
+	if strings.Contains(info, "state=online") {
+		w.acks, w.lineage, w.lostAt = 1, lineage, time.Time{}
+		return w.acks
+	}
+	if strings.Contains(info, "slave0:") {
+		w.trustUntil = now // a replica is syncing and may come online at any moment
+	}
+	if lineage != "" && lineage == w.lineage {
+		if w.lostAt.IsZero() {
+			w.lostAt = now
+		}
+		if now.Sub(w.lostAt) < replicaGrace {
+			w.acks = 1
+		}
+	}
+	return w.acks
 }
 
 // acksNeeded returns how many replicas must confirm a write on this shard.
@@ -23,25 +95,31 @@ func (sh *shard) acksNeeded(ctx context.Context, client *redis.Client) (int, err
 	if n := sh.store.cfg.ReplicaAcks; n != 0 {
 		return max(n, 0), nil
 	}
-	if known := sh.replicas.Load(); known != nil && time.Since(known.at) < replicaCountLife {
-		return known.acks, nil
+	if acks, ok := sh.replicas.known(); ok {
+		return acks, nil
 	}
 	info, err := client.Info(ctx, "replication").Result()
 	switch {
 	case redis.IsPermissionError(err):
 		return 0, fmt.Errorf("%w: add +info to the user's ACL, or set REPLICA_ACKS to a number: %w", ErrDenied, err)
-	case redis.IsAuthError(err), err != nil && !answered(err):
+	case redis.IsAuthError(err), redis.HasErrorPrefix(err, "BUSY"), err != nil && !answered(err):
 		return 0, err
 	}
 	// Any other error is from a proxy that hides replication, and WAIT with it.
-	count := &replicaCount{at: time.Now()}
-	if strings.Contains(info, "state=online") {
-		count.acks = 1
-	} else if strings.Contains(info, "slave0:") {
-		return 0, nil // a replica is syncing and may come online at any moment, so ask every time
+	return sh.replicas.learn(info), nil
+}
+
+// glance counts the replicas in the background, if that is due.
+func (sh *shard) glance(now time.Time) {
+	s, due := sh.store, sh.replicas.glanceAt.Load()
+	if s.cfg.ReplicaAcks != 0 || now.UnixMilli() < due || !sh.replicas.glanceAt.CompareAndSwap(due, now.Add(glanceEvery).UnixMilli()) {
+		return
 	}
-	sh.replicas.Store(count)
-	return count.acks, nil
+	s.background(func() {
+		ctx, cancel := context.WithTimeout(s.life, s.cfg.Timeout)
+		defer cancel()
+		_, _ = sh.acksNeeded(ctx, sh.client.Load()) // a confirmed call will report any failure
+	})
 }
 
 // receipt is the tail of a confirmed pipeline.
@@ -55,17 +133,36 @@ type receipt struct{ mark, wait *redis.Cmd }
 //	the primary dies, and 7 is gone
 //
 // So a short-lived marker is written first. Replicas apply writes in order.
-func askReplicas(ctx context.Context, pipe redis.Pipeliner, beside *Call, acks int) receipt {
+func (sh *shard) askReplicas(ctx context.Context, pipe redis.Pipeliner, beside *Call, acks int) receipt {
 	if beside.asking {
 		pipe.Do(ctx, "asking")
 	}
 	deadline, _ := ctx.Deadline()
 	// WAIT must give up before the socket does, or lag would look like an outage.
-	patience := max(time.Until(deadline).Milliseconds()*4/5, 1)
+	left := time.Until(deadline)
+	patience := max(left-waitLateness, left/2, time.Millisecond).Milliseconds()
 	return receipt{
-		mark: pipe.Do(ctx, "set", Sibling(beside.keys[0], "sync"), "", "px", 100),
+		mark: pipe.Do(ctx, "set", sh.marker(ctx, beside), "", "px", 100),
 		wait: pipe.Do(ctx, "wait", acks, patience),
 	}
+}
+
+// marker names a key with the prefix of beside's that this server will take.
+// On a cluster, beside's own slot is the last resort: while it migrates, its
+// old node still serves the keys that it has, but takes no new one.
+func (sh *shard) marker(ctx context.Context, beside *Call) string {
+	if cluster := sh.store.cluster; cluster != nil && beside.target == nil {
+		prefix, _, _ := strings.Cut(beside.keys[0], "{")
+		first := sh.markerTag.Load()
+		for tag := first; prefix != "" && tag < first+markerTries; tag++ {
+			key := prefix + ":sync{" + strconv.FormatInt(tag, 10) + "}"
+			if node, err := cluster.MasterForKey(ctx, key); err == nil && node.Options().Addr == sh.name {
+				sh.markerTag.Store(tag)
+				return key
+			}
+		}
+	}
+	return Sibling(beside.keys[0], "sync")
 }
 
 // checkReceipt fails the calls that succeeded on the primary alone.
@@ -75,9 +172,10 @@ func (sh *shard) checkReceipt(r receipt, calls []*Call, acks int) {
 	case err != nil:
 		err = sh.store.explain("wait", err)
 	case r.mark.Err() != nil:
+		sh.markerTag.Add(1) // its slot may be the one that is moving
 		err = sh.store.explain("set", r.mark.Err())
 	case got < acks:
-		sh.replicas.Store(nil)
+		sh.replicas.doubt()
 		err = fmt.Errorf("%w: %d of %d replicas confirmed the write in time", ErrUnavailable, got, acks)
 	default:
 		return

@@ -84,7 +84,7 @@ func (s *Store) unrun(calls []*Call, deadline time.Time) []*Call {
 	pause := false
 	for _, c := range calls {
 		switch {
-		case c.err == nil:
+		case c.ran:
 		case redis.HasErrorPrefix(c.err, "NOSCRIPT") && !c.inline:
 			c.inline = true
 			again = append(again, c)
@@ -103,6 +103,6 @@ func (s *Store) unrun(calls []*Call, deadline time.Time) []*Call {
 
 func fail(calls []*Call, err error) {
 	for _, c := range calls {
-		c.err = err
+		c.err, c.ran = err, false
 	}
 }

@@ -20,15 +20,18 @@ var errBacklog = errors.New("the deadline passed before the command was sent")
 // shard is one primary: the whole store, or a cluster node.
 type shard struct {
 	store  *Store
+	name   string // its address, or its name among the sentinels
+	dial   func() *redis.Client
 	client atomic.Pointer[redis.Client]
 	health *health
 	// Confirmed calls have their own pipelines, so that a lagging replica
 	// holds up no read.
 	plain, confirmed *merge.Group[request]
-	replicas         atomic.Pointer[replicaCount]
+	replicas         replicaWatch
 
-	// reconnect makes later calls find the primary afresh.
-	reconnect func()
+	replacing atomic.Bool
+	// markerTag is the hash tag that last put a marker on this cluster node.
+	markerTag atomic.Int64
 	// usedAt is the deadline of the latest call, in Unix milliseconds.
 	usedAt atomic.Int64
 }
@@ -38,34 +41,37 @@ type request struct {
 	deadline time.Time
 }
 
-func (s *Store) newShard(name string, client *redis.Client) *shard {
-	sh := &shard{store: s}
-	sh.client.Store(client)
+func (s *Store) newShard(name string, dial func() *redis.Client) *shard {
+	sh := &shard{store: s, name: name, dial: dial}
+	sh.client.Store(dial())
 	sh.health = &health{store: s, name: name, probe: sh.ping}
 	sh.plain = merge.New(maxPipeline, func(batch []request) { sh.exchange(batch, false) })
 	sh.confirmed = merge.New(maxPipeline, func(batch []request) { sh.exchange(batch, true) })
+	sh.replicas.glanceAt.Store(time.Now().Add(glanceEvery).UnixMilli())
 	return sh
 }
 
-// newSoleShard reconnects by replacing its client, since go-redis would find
-// each pooled connection to the old server bad only by failing a call on it.
-func (s *Store) newSoleShard(name string, dial func() *redis.Client) *shard {
-	sh := s.newShard(name, dial())
-	var replacing atomic.Bool
-	sh.reconnect = func() {
-		if !replacing.CompareAndSwap(false, true) {
-			return
-		}
-		s.background(func() {
-			defer replacing.Store(false)
-			old := sh.client.Swap(dial())
-			sh.replicas.Store(nil)
-			sleep(s.life, s.cfg.Timeout) // calls under way end by then
-			_ = old.Close()
-		})
+// reconnect makes later calls find the primary afresh. It replaces the client,
+// since go-redis would find each pooled connection to the old server bad only
+// by failing a call on it.
+func (sh *shard) reconnect() {
+	s := sh.store
+	if s.cluster != nil {
+		s.reloadSlots()
 	}
-	return sh
+	if !sh.replacing.CompareAndSwap(false, true) {
+		return
+	}
+	s.background(func() {
+		defer sh.replacing.Store(false)
+		old := sh.client.Swap(sh.dial())
+		sh.replicas.doubt()
+		sleep(s.life, s.cfg.Timeout) // calls under way end by then
+		_ = old.Close()
+	})
 }
+
+func (sh *shard) close() { _ = sh.client.Load().Close() }
 
 func (sh *shard) ping(ctx context.Context) error {
 	return sh.client.Load().Ping(ctx).Err()
@@ -103,6 +109,8 @@ func (sh *shard) exchange(batch []request, confirm bool) {
 			sh.observe(err)
 			return
 		}
+	} else {
+		sh.glance(time.Now())
 	}
 
 	var receipt receipt
@@ -117,7 +125,7 @@ func (sh *shard) exchange(batch []request, confirm bool) {
 			_ = pipe.Process(ctx, c.build(ctx))
 		}
 		if acks > 0 {
-			receipt = askReplicas(ctx, pipe, calls[len(calls)-1], acks)
+			receipt = sh.askReplicas(ctx, pipe, calls[len(calls)-1], acks)
 		}
 		_, _ = pipe.Exec(ctx) // each command keeps its own error
 	}

@@ -54,7 +54,7 @@ type Config struct {
 	// Timeout is the deadline of every command; 0 means DefaultTimeout.
 	Timeout time.Duration
 	// ReplicaAcks is how many replicas must have a confirmed write. 0 means
-	// one wherever the server has any.
+	// one wherever the server has any, or had until a few seconds ago.
 	ReplicaAcks int
 	// TLS replaces the defaults of a rediss:// URL, for a private CA or a
 	// client certificate.
@@ -67,7 +67,8 @@ type Config struct {
 
 // Store is a connection, safe for concurrent use.
 type Store struct {
-	cfg Config
+	cfg  Config
+	opts *redis.UniversalOptions
 
 	// only is the one server of every mode but Cluster.
 	only *shard
@@ -114,8 +115,24 @@ func (s *Store) Close() error {
 	s.mu.Lock()
 	s.end()
 	s.mu.Unlock()
+	s.eachShard((*shard).close) // interrupts probes that wait on a silent server
+	var err error
+	if s.cluster != nil {
+		err = s.cluster.Close()
+	}
 	s.wg.Wait()
-	return s.Client().Close()
+	s.eachShard((*shard).close) // a reconnection may have been under way
+	return err
+}
+
+func (s *Store) eachShard(f func(*shard)) {
+	if s.only != nil {
+		f(s.only)
+	}
+	s.shards.Range(func(_, sh any) bool {
+		f(sh.(*shard))
+		return true
+	})
 }
 
 // background runs f until it returns, which it must do soon after s.life ends.
@@ -143,10 +160,7 @@ func (s *Store) Slotted() bool {
 
 // Down reports whether a server that is in use is marked down.
 func (s *Store) Down() bool {
-	if s.cluster == nil {
-		return s.only.health.err() != nil
-	}
-	down := s.slots.err() != nil
+	down := s.cluster != nil && s.slots.err() != nil
 	s.eachShard(func(sh *shard) { down = down || sh.health.err() != nil })
 	return down
 }

@@ -21,6 +21,9 @@ func (s *Server) Nodes() []*Node {
 	return s.d.nodes
 }
 
+// Sentinels returns the sentinels, if the topology has any.
+func (s *Server) Sentinels() []*Node { return s.d.sentinels }
+
 // Freeze freezes every data node.
 func (s *Server) Freeze() { s.each((*Node).Freeze) }
 
@@ -210,6 +213,9 @@ func (n *Node) ownerOf(slot int) string {
 
 func (d *deployment) sentinelsAgreeOn(primary *Node) bool {
 	for _, n := range d.sentinels {
+		if !n.Up() {
+			continue
+		}
 		addr, _ := n.Client.Do(context.Background(), "SENTINEL", "GET-MASTER-ADDR-BY-NAME", masterName).StringSlice()
 		if strings.Join(addr, ":") != primary.Addr {
 			return false
