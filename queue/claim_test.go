@@ -1,0 +1,179 @@
+package queue_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/recalc/recalc/clients/store"
+	"github.com/recalc/recalc/internal/testenv"
+	"github.com/recalc/recalc/queue"
+	"github.com/recalc/recalc/status"
+)
+
+func TestAddDuringClaimRunsExactlyOnceMore(t *testing.T) {
+	each(t, func(f fixture) {
+		c := f.running("a")
+		f.add("a")
+		f.add("a")
+		require.True(f.t, f.story("a").Again)
+		f.seal()
+		require.Empty(f.t, f.claim(10).IDs, "an id never runs twice at once")
+		f.settle(c, queue.Done, never)
+
+		require.Equal(f.t, 1, f.seal())
+		f.settle(f.claim(10), queue.Done, never)
+		f.requireNoKeys()
+	})
+}
+
+func TestAnExpiredClaimGoesAheadOfTheBacklogAndItsOwnerIsIgnored(t *testing.T) {
+	each(t, func(f fixture) {
+		old := f.running("a", "b", "done")
+		f.settle(queue.Claim{Token: old.Token, IDs: []string{"done"}}, queue.Done, never)
+		f.add("later")
+		f.seal()
+		f.elapse("claims", old.Token)
+		require.Equal(f.t, 1, f.look().Expired)
+
+		taken := f.claim(1)
+		require.ElementsMatch(f.t, []string{"a", "b"}, taken.IDs)
+		lost, err := f.Renew(f.ctx, []string{old.Token, taken.Token})
+		require.NoError(f.t, err)
+		require.Equal(f.t, []string{old.Token}, lost)
+		f.settle(old, queue.Done, never)
+		f.requireState("a", status.Running)
+	})
+}
+
+func TestRenewalKeepsAClaim(t *testing.T) {
+	each(t, func(f fixture) {
+		c := f.running("a")
+		f.elapse("claims", c.Token)
+		_, err := f.Renew(f.ctx, []string{c.Token})
+		require.NoError(f.t, err)
+		require.Empty(f.t, f.claim(10).IDs)
+	})
+}
+
+func TestAfterASecondExpiryIDsRunAlone(t *testing.T) {
+	each(t, func(f fixture) {
+		f.elapse("claims", f.running("a", "b").Token)
+		f.elapse("claims", f.claim(10).Token)
+		require.True(f.t, f.claim(10).More)
+		require.Equal(f.t, 2, f.look().Alone)
+
+		busy, err := f.Claim(f.ctx, 10, false)
+		require.NoError(f.t, err)
+		require.Empty(f.t, busy.IDs)
+
+		first, second := f.claim(10), f.claim(10)
+		require.True(f.t, first.Alone())
+		require.ElementsMatch(f.t, []string{"a", "b"}, append(first.IDs, second.IDs...))
+		f.settle(first, queue.Done, never)
+		f.elapse("claims", second.Token)
+		f.claim(10)
+		again := f.claim(10)
+		require.Equal(f.t, 3, again.Expiries)
+		f.settle(again, queue.Done, never)
+		f.requireNoKeys()
+	})
+}
+
+// fail runs a retrying id again and fails it.
+func (f fixture) fail(id string, outcome queue.Outcome, sourceWorks bool) queue.Settled {
+	f.elapse("retrying", id)
+	f.seal()
+	c := f.claim(10)
+	require.Equal(f.t, 1, c.Failed)
+	if !sourceWorks {
+		return f.settle(c, outcome, never)
+	}
+	time.Sleep(2 * time.Millisecond) // so that the success is later than the last failure
+	f.look()
+	return f.settle(c, outcome, time.Now())
+}
+
+func TestOnlyAnIDsOwnFailuresUseAttempts(t *testing.T) {
+	each(t, func(f fixture) {
+		f.settle(f.running("a"), queue.Failed, time.Now())
+		for range 5 {
+			f.fail("a", queue.Failed, false)
+			f.fail("a", queue.Deferred, true)
+		}
+		require.Equal(f.t, 1, f.story("a").Attempts, "an outage of any length parks nothing")
+
+		f.fail("a", queue.Failed, true)
+		story := f.story("a")
+		require.Equal(f.t, 2, story.Attempts)
+		require.InDelta(f.t, 2.2, story.RetryAt.Sub(*story.FailedAt).Seconds(), 0.21, "the backoff doubles")
+		f.add("a")
+		require.Equal(f.t, 2, f.story("a").Attempts, "a request keeps them")
+
+		require.Equal(f.t, []string{"a"}, f.fail("a", queue.Failed, true).Parked)
+		story = f.story("a")
+		require.Equal(f.t, []any{status.Dead, 3, "it broke"}, []any{story.State, story.Attempts, story.LastError})
+
+		require.Equal(f.t, 1, f.add("a").Queued)
+		require.Equal(f.t, status.ID{ID: "a", State: status.Pending}, f.story("a").ID, "a dead id starts afresh")
+	})
+}
+
+func TestAnIDPostedDuringItsLastAttemptIsNotParked(t *testing.T) {
+	each(t, func(f fixture) {
+		c := f.running("a")
+		f.add("a")
+		require.Empty(f.t, f.settle(c, queue.Park, never).Parked)
+		f.requireState("a", status.Pending)
+	})
+}
+
+func TestHandedBackIDsAreDueAtOnceAndUseNoAttempt(t *testing.T) {
+	each(t, func(f fixture) {
+		f.settle(f.running("a"), queue.Back, never)
+		require.Equal(f.t, status.ID{ID: "a", State: status.Due}, f.story("a").ID)
+	})
+}
+
+func TestAPausedQueueAcceptsAndHandsOutNothing(t *testing.T) {
+	each(t, func(f fixture) {
+		require.NoError(f.t, f.SetPaused(f.ctx, true))
+		require.Empty(f.t, f.running("a").IDs)
+		require.NoError(f.t, f.SetPaused(f.ctx, false))
+		f.settle(f.claim(1), queue.Done, never)
+		f.requireNoKeys()
+	})
+}
+
+func TestAKeyOfTheWrongTypeLosesNoID(t *testing.T) {
+	for _, role := range []string{"running", "claims", "batches", "failures"} {
+		t.Run(role, func(t *testing.T) {
+			each(t, func(f fixture) {
+				f.add("a")
+				f.seal()
+				f.s.Client.Set(f.ctx, key(role), "by hand", 0)
+				_, err := f.Claim(f.ctx, 10, true)
+				require.ErrorIs(f.t, err, store.ErrWrongType)
+
+				repairs, err := f.Audit(f.ctx)
+				require.NoError(f.t, err)
+				require.Equal(f.t, 1, repairs)
+				require.Equal(f.t, []string{"a"}, f.claim(10).IDs)
+				require.Equal(f.t, "by hand", f.s.Client.Get(f.ctx, key("misplaced")).Val())
+			})
+		})
+	}
+}
+
+func TestTheLargestStepsFitTheirScripts(t *testing.T) {
+	t.Parallel()
+	testenv.Each(t, func(t *testing.T, s *testenv.Server) {
+		f := open(t, s, queue.MaxAdd)
+		f.elapse("claims", f.running(testenv.IDs("a", queue.MaxAdd)...).Token)
+		c := f.claim(1)
+		require.Len(t, c.IDs, queue.MaxClaim)
+		f.settle(c, queue.Done, never)
+		f.requireNoKeys()
+	})
+}
