@@ -41,11 +41,11 @@ type CacheHealth struct {
 	// Store is "redis", or "memory" for the embedded store.
 	Store string `json:"store"`
 	// Disabled is set while the store is marked down.
-	Disabled bool   `json:"disabled"`
-	Hits     uint64 `json:"hits"`
-	Misses   uint64 `json:"misses"`
+	Disabled bool  `json:"disabled"`
+	Hits     int64 `json:"hits"`
+	Misses   int64 `json:"misses"`
 	// Skipped counts the reads that could not ask the store.
-	Skipped uint64 `json:"skipped"`
+	Skipped int64 `json:"skipped"`
 }
 
 // Dropped answers a request to drop dead ids.

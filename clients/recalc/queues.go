@@ -91,7 +91,7 @@ func (c *Client) Resume(ctx context.Context, name string) error { return c.act(c
 // Sweep asks the fleet to list every id of an aggregate and enqueue it. It does not wait for that.
 func (c *Client) Sweep(ctx context.Context, name string) error { return c.act(ctx, name, "/sweep") }
 
-// HandBack returns every waiting id to the pending set and says how many it moved.
+// HandBack pauses a queue, returns every waiting id to the pending set, and says how many it moved.
 func (c *Client) HandBack(ctx context.Context, name string) (int, error) {
 	r, err := call[status.HandedBack](ctx, c, onQueue(http.MethodPost, name, "/handback", nil))
 	return r.Returned, err

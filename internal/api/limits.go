@@ -1,0 +1,71 @@
+package api
+
+import (
+	"sync/atomic"
+	"time"
+)
+
+// What one request may be.
+const (
+	maxHeaderBytes          = 16 << 10
+	maxHeaderLines          = 200
+	maxBodyBytes            = 1 << 20
+	maxBodyDepth            = 64
+	maxCategoriesPerRequest = 100
+	defaultPageSize         = 100
+	maxPageSize             = 1000
+)
+
+// How long each phase of a connection may last.
+const (
+	transferLimit = 15 * time.Second
+	// workLimit is a backstop: loads and store commands have shorter deadlines of their own.
+	workLimit = 75 * time.Second
+	// idleLimit outlasts the pools of common clients and load balancers, so that they close first.
+	idleLimit = 130 * time.Second
+)
+
+// What a replica holds at once. Enqueues, reads and operators have separate
+// shares, so that a flood of one cannot lock out another. Together they stay
+// below maxConnections, so there is always a connection that can make room.
+const (
+	maxConnections         = 4096
+	maxEnqueues            = 1280
+	maxReads               = 2560
+	maxReadersPerAggregate = 1280
+	maxControl             = 128
+	maxEnqueuedIDs         = 128_000
+	// A body's first smallBody bytes are free; beyond that, all share maxBufferedBytes.
+	smallBody        = 8 << 10
+	maxBufferedBytes = 32 << 20
+)
+
+type limits struct {
+	enqueues, ids, reads, control, bodyBytes budget
+}
+
+func newLimits() limits {
+	return limits{
+		enqueues:  budget{most: maxEnqueues},
+		ids:       budget{most: maxEnqueuedIDs},
+		reads:     budget{most: maxReads},
+		control:   budget{most: maxControl},
+		bodyBytes: budget{most: maxBufferedBytes},
+	}
+}
+
+// budget is a semaphore that refuses rather than waits.
+type budget struct {
+	most int64
+	used atomic.Int64
+}
+
+func (b *budget) take(n int) bool {
+	if b.used.Add(int64(n)) > b.most {
+		b.give(n)
+		return false
+	}
+	return true
+}
+
+func (b *budget) give(n int) { b.used.Add(-int64(n)) }

@@ -1,0 +1,84 @@
+package api
+
+import (
+	"net/http"
+	"strconv"
+	"strings"
+
+	"github.com/recalc/recalc/cache"
+)
+
+// enqueue serves a route whose body holds up to most ids under field.
+func (s *Server) enqueue(field string, most int) func(*exchange) error {
+	return func(x *exchange) error {
+		b, err := s.readBody(x)
+		defer b.release()
+		if err != nil {
+			return err
+		}
+		// Taken only now, so that callers who send slowly cannot use up the places.
+		if !s.limits.enqueues.take(1) {
+			return errOverloaded
+		}
+		defer s.limits.enqueues.give(1)
+
+		asked, err := b.selection(field, most)
+		if err != nil {
+			return err
+		}
+		if len(asked.ids) == 0 {
+			return errIDCount(field, most)
+		}
+		if !s.limits.ids.take(len(asked.ids)) {
+			return errOverloaded
+		}
+		defer s.limits.ids.give(len(asked.ids))
+
+		accepted, err := x.target.Enqueue(x.ctx, asked.ids...)
+		if err != nil {
+			return err
+		}
+		reply := strconv.AppendInt(append(b.small[:0], `{"queued":`...), int64(accepted.Queued), 10)
+		reply = strconv.AppendBool(append(reply, `,"scheduled":`...), accepted.Scheduled)
+		x.send(http.StatusAccepted, append(reply, '}'))
+		return nil
+	}
+}
+
+// readValue refuses an id that breaks its aggregate's rule. Category ids are the
+// exception: the source is asked for any spelling, uncached.
+func (s *Server) readValue(x *exchange) error {
+	if x.name != s.cfg.BuiltIn {
+		if err := x.target.CheckID(x.id); err != nil {
+			return err
+		}
+	}
+	return s.read(x)
+}
+
+func (s *Server) read(x *exchange) error {
+	if !x.target.readers.take(1) {
+		return errOverloaded
+	}
+	defer x.target.readers.give(1)
+	ctx := x.ctx
+	if wantsFresh(x.r) {
+		ctx = cache.WithNoCache(ctx)
+	}
+	value, err := x.target.Read(ctx, x.id)
+	if err == nil {
+		x.send(http.StatusOK, value)
+	}
+	return err
+}
+
+func wantsFresh(r *http.Request) bool {
+	for _, line := range r.Header["Cache-Control"] {
+		for directive := range strings.SplitSeq(line, ",") {
+			if d := strings.TrimSpace(directive); strings.EqualFold(d, "no-cache") || strings.EqualFold(d, "no-store") {
+				return true
+			}
+		}
+	}
+	return false
+}

@@ -1,0 +1,159 @@
+// Package telemetry is recalc's metrics, traces and log.
+//
+// Every label is bounded, and none holds an id. A request pays for one counter
+// and one histogram that were resolved at start; everything else is read when
+// Prometheus asks.
+package telemetry
+
+import (
+	"net/http"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/recalc/recalc/clients/store"
+)
+
+var (
+	latencyBuckets = []float64{.0005, .001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 15, 60}
+	// These are close together just above the default window of 5 s.
+	freshnessBuckets = []float64{.05, .25, .5, 1, 2.5, 5, 5.5, 6, 7.5, 10, 15, 30, 60, 120, 300, 900, 3600}
+)
+
+// Metrics is one replica's registry.
+type Metrics struct {
+	Connections     prometheus.Gauge
+	ConnectionsShed prometheus.Counter
+
+	registry       *prometheus.Registry
+	httpDuration   *prometheus.HistogramVec
+	sourceRequests *prometheus.CounterVec
+	sourceDuration *prometheus.HistogramVec
+}
+
+// NewMetrics returns a registry with the process's own metrics.
+func NewMetrics(version, role string) *Metrics {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	add := promauto.With(registry)
+	add.NewGauge(prometheus.GaugeOpts{
+		Name: "recalc_build_info", Help: "Always 1.", ConstLabels: prometheus.Labels{"version": version, "role": role},
+	}).Set(1)
+	return &Metrics{
+		registry: registry,
+		Connections: add.NewGauge(prometheus.GaugeOpts{
+			Name: "recalc_http_connections", Help: "Open connections.",
+		}),
+		ConnectionsShed: add.NewCounter(prometheus.CounterOpts{
+			Name: "recalc_http_connections_shed_total", Help: "Connections closed to make room for new ones.",
+		}),
+		httpDuration: add.NewHistogramVec(prometheus.HistogramOpts{
+			Name: "recalc_http_request_duration_seconds", Help: "Time to answer a request.", Buckets: latencyBuckets,
+		}, []string{"route"}),
+		sourceRequests: add.NewCounterVec(prometheus.CounterOpts{
+			Name: "recalc_source_requests_total", Help: "Requests to the source, one per page.",
+		}, []string{"aggregate", "outcome"}),
+		sourceDuration: add.NewHistogramVec(prometheus.HistogramOpts{
+			Name: "recalc_source_request_duration_seconds", Help: "Time until the source's reply began.", Buckets: latencyBuckets,
+		}, []string{"aggregate"}),
+	}
+}
+
+// Handler serves the metrics. It is open to all and asks the store, so few scrapes run at once.
+func (m *Metrics) Handler() http.Handler {
+	return promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{MaxRequestsInFlight: 8})
+}
+
+// WatchStore reports whether s is usable, under the label store=name.
+func (m *Metrics) WatchStore(name string, s *store.Store) {
+	promauto.With(m.registry).NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "recalc_store_up", Help: "0 while the store is marked down or refuses recalc.", ConstLabels: prometheus.Labels{"store": name},
+	}, func() float64 { return oneIf(!s.Down() && s.Refusal() == nil) })
+}
+
+func oneIf(b bool) float64 {
+	if b {
+		return 1
+	}
+	return 0
+}
+
+// Route counts the requests of one HTTP route.
+type Route struct {
+	desc     *prometheus.Desc
+	duration prometheus.Observer
+	byStatus [600]atomic.Uint64
+}
+
+// Route registers a route's metrics.
+func (m *Metrics) Route(name string) *Route {
+	r := &Route{
+		desc:     prometheus.NewDesc("recalc_http_requests_total", "Requests answered.", []string{"status"}, prometheus.Labels{"route": name}),
+		duration: m.httpDuration.WithLabelValues(name),
+	}
+	m.registry.MustRegister(r)
+	return r
+}
+
+// Observe counts a request.
+func (r *Route) Observe(status int, took time.Duration) {
+	r.byStatus[status].Add(1)
+	r.duration.Observe(took.Seconds())
+}
+
+// Describe implements prometheus.Collector.
+func (r *Route) Describe(out chan<- *prometheus.Desc) { out <- r.desc }
+
+// Collect implements prometheus.Collector.
+func (r *Route) Collect(out chan<- prometheus.Metric) {
+	for status := range r.byStatus {
+		if n := r.byStatus[status].Load(); n > 0 {
+			out <- prometheus.MustNewConstMetric(r.desc, prometheus.CounterValue, float64(n), strconv.Itoa(status))
+		}
+	}
+}
+
+// roundTripper adapts a function to http.RoundTripper.
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
+
+// Source counts and times the requests that next sends to an aggregate's source.
+func (m *Metrics) Source(aggregate string, next http.RoundTripper) http.RoundTripper {
+	counter := func(outcome string) prometheus.Counter { return m.sourceRequests.WithLabelValues(aggregate, outcome) }
+	failed, throttled := counter("error"), counter("429")
+	byClass := []prometheus.Counter{2: counter("2xx"), 3: counter("3xx"), 4: counter("4xx"), 5: counter("5xx")}
+	duration := m.sourceDuration.WithLabelValues(aggregate)
+	return roundTripper(func(r *http.Request) (*http.Response, error) {
+		start := time.Now()
+		resp, err := next.RoundTrip(r)
+		duration.Observe(time.Since(start).Seconds())
+		switch {
+		case err != nil:
+			failed.Inc()
+		case resp.StatusCode == http.StatusTooManyRequests:
+			throttled.Inc()
+		default:
+			byClass[min(max(resp.StatusCode/100, 2), 5)].Inc()
+		}
+		return resp, err
+	})
+}
+
+// Freshness returns the function that records how long groups of an aggregate's ids waited.
+func (m *Metrics) Freshness(aggregate string) func(wait time.Duration, ids int) {
+	histogram := promauto.With(m.registry).NewHistogram(prometheus.HistogramOpts{
+		Name: "recalc_freshness_seconds", Help: "Time from request to stored value, per id.",
+		Buckets: freshnessBuckets, ConstLabels: prometheus.Labels{"aggregate": aggregate},
+	})
+	return func(wait time.Duration, ids int) {
+		for range ids {
+			histogram.Observe(wait.Seconds())
+		}
+	}
+}
