@@ -65,6 +65,7 @@ Without a command it serves. To see it work, run "recalc demo".`,
 	)
 	root.AddCommand(
 		newVersionCommand(),
+		newACLCommand(env),
 	)
 	return root
 }

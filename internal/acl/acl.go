@@ -1,0 +1,119 @@
+// Package acl writes the lines of a Redis ACL file.
+//
+// A line holds a password's hash, never the password. The same line loads on
+// Redis 6 and later and on Valkey, except that a user who both owns keys and
+// reads another's needs selectors, which came with Redis 7.
+package acl
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/recalc/recalc/cache"
+)
+
+const (
+	// SCAN and RANDOMKEY name no key, so no pattern would hide other services'
+	// keys from them. -@scripting takes away FUNCTION FLUSH, which is in @write;
+	// -function would too, but Redis 6 refuses a line that names it.
+	ownerCommands  = "+@read +@write +@connection -@dangerous -@scripting +info -scan -randomkey +eval +evalsha +time +wait"
+	readerCommands = "+@read +@connection -@dangerous -@scripting +info -scan -randomkey"
+	// Redis 6 does not count ASKING among @connection.
+	clusterCommands = "+cluster|slots +asking"
+)
+
+// User is one login and what it may touch.
+type User struct {
+	Name     string
+	Password string
+	// Owns lists the services whose keys it reads and writes. Of each, only
+	// Service and whether there is a Version count.
+	Owns []cache.Namespace
+	// Reads lists the kinds of entry that it may only read.
+	Reads []cache.Namespace
+	// Cluster adds what a client needs to find a key's node.
+	Cluster bool
+}
+
+// Line returns the user's line of an ACL file.
+func (u User) Line() (string, error) {
+	if err := u.validate(); err != nil {
+		return "", err
+	}
+	rules := func(spaces []cache.Namespace, pattern func(cache.Namespace) string, commands string) string {
+		var words []string
+		for _, n := range spaces {
+			if p := pattern(n); !slices.Contains(words, p) {
+				words = append(words, p)
+			}
+		}
+		if words = append(words, commands); u.Cluster {
+			words = append(words, clusterCommands)
+		}
+		return strings.Join(words, " ")
+	}
+	login := fmt.Sprintf("user %s on #%x ", u.Name, sha256.Sum256([]byte(u.Password)))
+	owner, reader := rules(u.Owns, OwnerPattern, ownerCommands), rules(u.Reads, readerPattern, readerCommands)
+	switch {
+	case len(u.Reads) == 0:
+		return login + owner, nil
+	case len(u.Owns) == 0:
+		return login + reader, nil
+	}
+	return login + owner + " (" + reader + ")", nil
+}
+
+// validate keeps spaces and wildcards, which would grant more, out of the line.
+func (u User) validate() error {
+	if !cache.MixedCase.Allows(u.Name) {
+		return fmt.Errorf("%.140q cannot name a user; use up to 128 letters, digits and . _ - :", u.Name)
+	}
+	if u.Password == "" {
+		return errors.New("the password is empty")
+	}
+	if len(u.Owns)+len(u.Reads) == 0 {
+		return errors.New("the user would have no keys")
+	}
+	for _, n := range u.Owns {
+		if err := (cache.Namespace{Service: n.Service, Name: "any"}).Validate(); err != nil {
+			return err
+		}
+	}
+	for _, n := range u.Reads {
+		if err := n.Validate(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// OwnerPattern matches every key of n's service. It spans versions, so that a
+// new one needs no new grant.
+func OwnerPattern(n cache.Namespace) string {
+	if n.Version == 0 {
+		return "~" + n.Join("*")
+	}
+	return "~" + n.Service + ":*"
+}
+
+// readerPattern names one version. A wildcard there would also match the colons
+// of an id, and so entries of other kinds.
+func readerPattern(n cache.Namespace) string { return "~" + n.Join(n.Name, "*") }
+
+// ParseKind reads a kind of entry as its keys begin: SERVICE_NAME, or SERVICE:vN:NAME.
+func ParseKind(text string) (cache.Namespace, error) {
+	var n cache.Namespace
+	if parts := strings.Split(text, ":"); len(parts) == 3 {
+		n.Service, n.Name = parts[0], parts[2]
+		_, _ = fmt.Sscanf(parts[1], "v%d", &n.Version) // checked by the round trip below
+	} else {
+		n.Service, n.Name, _ = strings.Cut(text, "_")
+	}
+	if n.Validate() != nil || n.Join(n.Name) != text {
+		return n, fmt.Errorf("%.140q is not how a kind of key begins; use SERVICE_NAME or SERVICE:vN:NAME, such as billing_customerSpend", text)
+	}
+	return n, nil
+}
