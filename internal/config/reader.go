@@ -65,6 +65,17 @@ func (r *reader) text(name string) string {
 
 // secret returns a setting exactly as given, or the text of the file that NAME_FILE names.
 func (r *reader) secret(name string) string {
+	value := r.padded(name)
+	if file := name + "_FILE"; r.text(file) != "" && value != strings.Trim(value, " \t\r\n") {
+		r.fault(file, "the text starts or ends with a blank, which may or may not be part of the secret; remove it, or set %s itself", name)
+	}
+	return value
+}
+
+// url is secret for a value that padding cannot be part of.
+func (r *reader) url(name string) string { return strings.TrimSpace(r.padded(name)) }
+
+func (r *reader) padded(name string) string {
 	r.secrets = append(r.secrets, name)
 	value, _ := r.env(name)
 	file := name + "_FILE"
@@ -76,7 +87,7 @@ func (r *reader) secret(name string) string {
 		return value
 	}
 	value = strings.TrimRight(string(r.textFile(file)), "\r\n")
-	if value == "" {
+	if strings.TrimSpace(value) == "" {
 		r.fault(file, "the file is empty; put the value of %s in it", name)
 	}
 	return value
@@ -145,9 +156,12 @@ func choice[T ~string](r *reader, name string, options ...T) T {
 	return options[0]
 }
 
-// httpURL treats its setting as a secret, since a URL may hold a credential.
+// httpURL treats its setting as a secret if it has room for a login or a query.
 func (r *reader) httpURL(name string) string {
-	text := strings.TrimSpace(r.secret(name))
+	text := r.url(name)
+	if text == r.text(name) && !strings.ContainsAny(text, "@?") {
+		r.secrets = slices.DeleteFunc(r.secrets, func(secret string) bool { return secret == name })
+	}
 	if u, err := url.Parse(text); text != "" && (err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "") {
 		r.fault(name, "use a URL that starts with http:// or https:// and names a host")
 		return ""

@@ -86,7 +86,7 @@ func (r *reader) replicaAcks() int {
 
 // store reads the settings that start with prefix over those in cfg.
 func (r *reader) store(prefix string, cfg store.Config) store.Config {
-	cfg.URL = strings.TrimSpace(r.secret(prefix + "URL"))
+	cfg.URL = r.url(prefix + "URL")
 	if r.text(prefix+"MODE") != "" {
 		cfg.Mode = choice(r, prefix+"MODE", store.Standalone, store.Sentinel, store.Cluster, store.Proxy)
 	}
