@@ -1,0 +1,139 @@
+// The ids in each state, a page at a time, and the retrying and dropping of dead ones.
+
+import { action, confirmed } from "./actions.js";
+import { newest } from "./api.js";
+import { h, keyed, setText } from "./dom.js";
+import * as format from "./format.js";
+import { go, linkTo, place } from "./route.js";
+
+const pageSize = 25;
+
+export const states = new Map([
+  ["pending", "Waiting for the window to close."],
+  ["due", "Waiting for a worker."],
+  ["running", "Being recomputed."],
+  ["retrying", "Failed, and waiting to be tried again."],
+  ["dead", "Out of attempts, and parked until retried, dropped or posted again."],
+]);
+
+export async function retry(calls, selection) {
+  const { retried, left } = await calls.retry(selection);
+  return `Queued ${format.ids(retried)} again.${left ? ` The queue has no room for the other ${format.count(left)}.` : ""}`;
+}
+
+export async function drop(calls, selection) {
+  const what = selection.all ? "every dead id" : selection.ids.length === 1 ? format.id(selection.ids[0]) : format.ids(selection.ids.length);
+  if (!(await confirmed(`Drop ${what}?`, "A dropped id is forgotten with its error, and is not recomputed until it is posted again.", "Drop"))) return;
+  return `Dropped ${format.ids((await calls.drop(selection)).dropped)}.`;
+}
+
+// The tabs are radio buttons, which gives them the arrow keys.
+function stateTabs() {
+  const tabs = [...states.keys()].map((state) => {
+    const radio = h("input", { type: "radio", name: "state", value: state, onchange: () => go({ state }) });
+    const count = h("strong");
+    return { state, radio, count, element: h(`label.${state}`, null, radio, h("span", null, format.capital(state)), count) };
+  });
+  return {
+    element: h("div.tabs", { role: "radiogroup", "aria-label": "State" }, tabs.map((tab) => tab.element)),
+    update(q, chosen) {
+      for (const { state, radio, count, element } of tabs) {
+        radio.checked = state === chosen;
+        setText(count, q[state] < 100_000 ? format.count(q[state]) : format.compact(q[state]));
+        element.classList.toggle("some", q[state] > 0);
+      }
+    },
+  };
+}
+
+function row(id, queue, picked) {
+  const box = h("input", { type: "checkbox", "aria-label": `Select ${format.id(id)}`, onchange: () => (box.checked ? picked.add(id) : picked.delete(id)) });
+  const link = h("a.id", null, format.id(id));
+  const history = h("span.muted");
+  const error = h("code.reason");
+  return {
+    element: h("li", null, box, link, history, error),
+    update(item) {
+      box.hidden = item.state !== "dead";
+      box.checked = picked.has(id);
+      link.href = linkTo({ queue, state: item.state, id });
+      setText(history, [
+        item.attempts && `${item.attempts} ${item.attempts === 1 ? "attempt" : "attempts"}`,
+        item.failedAt && `failed ${format.ago(item.failedAt)}`,
+        item.retryAt && `next ${format.ahead(item.retryAt)}`,
+      ].filter(Boolean).join(" · "));
+      setText(error, item.lastError);
+    },
+  };
+}
+
+export function idsPanel(queue, calls) {
+  const tabs = stateTabs();
+  const picked = new Set(); // only ever ids on the page, so that nothing unseen is acted on
+  let state, opening;
+  let cursors = [""]; // of each page up to the one shown
+  let page = { ids: [], next: "" };
+
+  const selection = () => (picked.size ? { ids: [...picked] } : { all: true });
+  const retryButton = h("button", { id: "retry", onclick: action(async () => {
+    const chosen = selection();
+    if (chosen.all && !(await confirmed("Retry every dead id?", "They are queued afresh, oldest first, as far as the queue has room.", "Retry"))) return;
+    return retry(calls, chosen);
+  }) });
+  const dropButton = h("button.danger", { id: "drop", onclick: action(() => drop(calls, selection())) });
+  const pickAll = h("input", { type: "checkbox", onchange: () => page.ids.forEach(({ id }) => (pickAll.checked ? picked.add(id) : picked.delete(id))) });
+  const tools = h("div.row.tools", { onchange: draw }, h("label.row", null, pickAll, "Select page"), h("span.grow"), retryButton, dropButton);
+
+  const list = h("ul.ids", { onchange: draw });
+  const showRows = keyed(list, (item) => item.id, (id) => row(id, queue, picked));
+  const meaning = h("p.muted.meaning");
+  const empty = h("p.empty");
+  const turnTo = (to) => {
+    cursors = to;
+    load();
+  };
+  const previous = h("button", { id: "previous", onclick: () => turnTo(cursors.slice(0, Math.max(1, cursors.length - 1))) }, "Previous");
+  const next = h("button", { id: "next", onclick: () => page.next === cursors.at(-1) || turnTo([...cursors, page.next]) }, "Next");
+  const pageNumber = h("span.muted.grow");
+  const pager = h("div.row.pager", null, pageNumber, previous, next);
+
+  function draw() {
+    const here = new Set(page.ids.map((item) => item.id));
+    for (const id of picked) if (!here.has(id)) picked.delete(id);
+    showRows(page.ids);
+    list.classList.toggle("bare", page.ids.every((item) => item.state !== "dead" && !item.lastError));
+    tools.hidden = state !== "dead" || here.size === 0;
+    pickAll.checked = picked.size > 0 && picked.size === here.size;
+    pickAll.indeterminate = picked.size > 0 && !pickAll.checked;
+    setText(retryButton, `Retry ${picked.size || "all"}`);
+    setText(dropButton, `Drop ${picked.size || "all"}`);
+    previous.disabled = cursors.length === 1;
+    next.disabled = !page.next;
+    pager.hidden = previous.disabled && next.disabled;
+    setText(pageNumber, `Page ${cursors.length}`);
+  }
+
+  const load = newest(() => calls.ids(state, cursors.at(-1), pageSize), (found, error) => {
+    if (error) return setText(empty, format.capital(error.message));
+    if (found.ids.length === 0 && !found.next && cursors.length > 1) return turnTo([""]); // the queue has moved on
+    page = found;
+    setText(empty, page.ids.length ? "" : page.next ? "None on this page." : `No id is ${state}.`);
+    draw();
+  });
+
+  return {
+    element: h("section.card.listing", { "aria-label": "Ids by state" }, tabs.element, meaning, tools, list, empty, pager),
+    update(q) {
+      opening ??= ["dead", "retrying", "due"].find((s) => q[s] > 0) ?? "pending";
+      const wanted = states.has(place().state) ? place().state : opening;
+      if (wanted !== state) {
+        [state, cursors, page] = [wanted, [""], { ids: [], next: "" }];
+        setText(meaning, states.get(state));
+        setText(empty, "");
+        draw();
+      }
+      tabs.update(q, state);
+      return load();
+    },
+  };
+}
