@@ -15,8 +15,9 @@ func (b *Breaker) Run(ctx context.Context) {
 		case <-b.doubted:
 		}
 		probes.Reset()
-		if b.closed() {
-			sleep(ctx, probeDelay, nil)
+		// Once it has tripped, every id waits for the probe.
+		for end := time.Now().Add(probeDelay); b.closed() && time.Until(end) > 0 && ctx.Err() == nil; {
+			sleep(ctx, time.Until(end), b.doubted)
 		}
 		for ctx.Err() == nil && b.probe(ctx) {
 			sleep(ctx, probes.NextBackOff(), nil)
