@@ -62,8 +62,12 @@ func (a *Aggregate) admit(requests []*request) {
 	live := a.live.Load()
 	jitter := min((live.MaxStale-live.Window)/5, time.Second)
 	adding := a.queue.Adding(a.cfg.MaxQueueSize, lists...)
+	expiring := a.entries.ExpireCalls(ids, live.MaxStale-jitter, live.MaxStale)
+	for _, call := range expiring {
+		call.Confirmed() // a replica promoted without it would keep the old entry for its whole TTL
+	}
 	// No caller's context may fail the others. The store's deadline bounds the wait.
-	err := store.Chain(context.Background(), a.entries.ExpireCalls(ids, live.MaxStale-jitter, live.MaxStale), adding.Call)
+	err := store.Chain(context.Background(), expiring, adding.Call)
 	for i, r := range requests {
 		if r.err = err; err == nil {
 			r.accepted, r.err = adding.Result(i)

@@ -17,6 +17,11 @@ import (
 	"github.com/recalc/recalc/status"
 )
 
+func TestMain(m *testing.M) {
+	testenv.Overlap(8)
+	m.Run()
+}
+
 // fixture is a store and a source whose value for an id is its version.
 type fixture struct {
 	t   *testing.T

@@ -1,6 +1,7 @@
 package recalc_test
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -42,6 +43,27 @@ func TestARequestIsAcceptedOnlyOnceBothItsStepsAreConfirmed(t *testing.T) {
 				require.Empty(f.t, f.s.Keys("*"), "nothing is added before its entry is expired")
 			})
 		})
+	}
+}
+
+func TestARequestWaitsForTheReplicaOfEveryShardThatItWrites(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, testenv.Real(t, testenv.On(testenv.Cluster)))
+	ids := testenv.IDs("c", 50)
+	id := ids[slices.IndexFunc(ids, func(id string) bool {
+		return f.s.Primary(testenv.EntryKey(id)) != f.s.Primary(testenv.QueueKey)
+	})]
+	r := f.idle(testenv.Timeout(time.Second))
+	for _, key := range []string{testenv.QueueKey, testenv.EntryKey(id)} {
+		testenv.Await(t, "a request to be accepted", func() bool {
+			_, err := r.Enqueue(f.ctx, id)
+			return err == nil
+		})
+		lagging := f.s.Replica(key)
+		lagging.Freeze()
+		_, err := r.Enqueue(f.ctx, id)
+		require.ErrorIs(t, err, store.ErrUnavailable, key)
+		lagging.Thaw()
 	}
 }
 
