@@ -95,9 +95,9 @@ func (d *deployment) build() {
 	case Sentinel:
 		d.planSentinel()
 	case Cluster:
-		d.planCluster(3, true)
+		d.planCluster(3, 1+d.spares)
 	case Proxy:
-		d.planCluster(1, false)
+		d.planCluster(1, 0)
 	case TLS:
 		d.certs = newCertificates(d.t)
 		n := d.addNode()
@@ -187,12 +187,14 @@ func (d *deployment) configureData(n *Node, lines ...string) {
 	n.configure(slices.Concat(shared, lines, d.config)...)
 }
 
-// planSentinel tells each sentinel of all the others, and of the replica,
+// planSentinel tells each sentinel of all the others, and of the replicas,
 // which saves the seconds that discovery takes.
 func (d *deployment) planSentinel() {
-	primary, replica := d.addNode(), d.addNode()
+	primary := d.addNode()
 	d.configureData(primary)
-	d.configureData(replica, fmt.Sprintf("replicaof 127.0.0.1 %d", primary.port.port))
+	for range 1 + d.spares {
+		d.configureData(d.addNode(), fmt.Sprintf("replicaof 127.0.0.1 %d", primary.port.port))
+	}
 	for range 3 {
 		n := d.newNode()
 		n.sentinel = true
@@ -205,7 +207,9 @@ func (d *deployment) planSentinel() {
 			fmt.Sprintf("sentinel auth-pass %s %s", masterName, adminPassword),
 			fmt.Sprintf("sentinel down-after-milliseconds %s %d", masterName, failureTimeoutMS),
 			fmt.Sprintf("sentinel failover-timeout %s %d", masterName, 2*failureTimeoutMS),
-			fmt.Sprintf("sentinel known-replica %s 127.0.0.1 %d", masterName, replica.port.port),
+		}
+		for _, replica := range d.nodes[1:] {
+			lines = append(lines, fmt.Sprintf("sentinel known-replica %s 127.0.0.1 %d", masterName, replica.port.port))
 		}
 		for _, peer := range d.sentinels {
 			if peer != n {
@@ -218,12 +222,9 @@ func (d *deployment) planSentinel() {
 
 // planCluster writes each node the nodes.conf of a cluster that has already
 // formed, which saves the seconds that gossip takes.
-func (d *deployment) planCluster(shards int, replicas bool) {
-	for range shards {
+func (d *deployment) planCluster(shards, replicas int) {
+	for range shards * (1 + replicas) {
 		d.addNode()
-		if replicas {
-			d.addNode()
-		}
 	}
 	for _, self := range d.nodes {
 		var lines []string

@@ -102,13 +102,19 @@ func (s *Server) serves(n *Node, key string) bool {
 	return true
 }
 
-// Replica returns the replica of the node that serves key.
-func (s *Server) Replica(key string) *Node {
+// Replicas returns the replicas that are up of the node that serves key.
+func (s *Server) Replicas(key string) []*Node {
 	s.t.Helper()
 	port := strconv.Itoa(s.Primary(key).port.port)
-	i := slices.IndexFunc(s.Nodes(), func(n *Node) bool { return n.Up() && n.Info("replication", "master_port") == port })
-	require.NotEqualf(s.t, -1, i, "the primary of %s has no replica that is up", key)
-	return s.Nodes()[i]
+	return slices.DeleteFunc(slices.Clone(s.Nodes()), func(n *Node) bool { return !n.Up() || n.Info("replication", "master_port") != port })
+}
+
+// Replica returns the first of [Server.Replicas].
+func (s *Server) Replica(key string) *Node {
+	s.t.Helper()
+	replicas := s.Replicas(key)
+	require.NotEmptyf(s.t, replicas, "the primary of %s has no replica that is up", key)
+	return replicas[0]
 }
 
 // Lag freezes the replica behind key, and returns it. It stays connected, but
@@ -116,7 +122,7 @@ func (s *Server) Replica(key string) *Node {
 // first filled, since a frozen process would still find there what was sent.
 func (s *Server) Lag(key string) *Node {
 	primary, replica := s.Primary(key), s.Replica(key)
-	primary.Do("WAIT", 1, 5000)
+	primary.Do("WAIT", len(s.Replicas(key)), 5000)
 	replica.Freeze()
 	filler, megabyte := store.Sibling(key, "filler"), strings.Repeat("x", 1<<20)
 	for range 24 {

@@ -20,10 +20,10 @@ type Link struct {
 	Addr string
 
 	t       testing.TB
-	target  string
 	running sync.WaitGroup
 
 	mu       sync.Mutex
+	target   string
 	relays   map[*relay]struct{}
 	delay    time.Duration
 	silent   bool
@@ -83,6 +83,10 @@ func (l *Link) Refuse() {
 	l.locked(func() { l.refusing = true })
 	l.Cut()
 }
+
+// Retarget sends new connections to another server of the test's own and leaves
+// the open ones where they are, as a change in DNS does.
+func (l *Link) Retarget(target string) { l.locked(func() { l.target = target }) }
 
 // Delay holds back each reply by d, until [Link.Heal].
 func (l *Link) Delay(d time.Duration) { l.locked(func() { l.delay = d }) }
@@ -176,7 +180,9 @@ func (l *Link) locked(f func()) {
 
 func (l *Link) serve(ctx context.Context, client net.Conn) {
 	defer client.Close()
-	target, err := net.Dial("tcp", l.target)
+	var addr string
+	l.locked(func() { addr = l.target })
+	target, err := net.Dial("tcp", addr)
 	if err != nil {
 		return
 	}

@@ -69,6 +69,7 @@ type Option func(*plan)
 // plan says what to start.
 type plan struct {
 	topology Topology
+	spares   int      // replicas of each primary beyond the first
 	aclKeys  string   // the key pattern of the restricted user; empty for no such user
 	config   []string // further lines of every data node's configuration
 }
@@ -79,6 +80,9 @@ func On(topology Topology) Option { return func(p *plan) { p.topology = topology
 // Restricted makes the code under test log in with the smallest ACL, limited
 // to keys that start with prefix. It combines with every topology.
 func Restricted(prefix string) Option { return func(p *plan) { p.aclKeys = prefix + "*" } }
+
+// TwoReplicas gives each primary of [Sentinel] and [Cluster] a second replica.
+func TwoReplicas() Option { return func(p *plan) { p.spares = 1 } }
 
 // Configured adds lines, such as "appendonly yes", to each node's redis.conf.
 func Configured(lines ...string) Option {
