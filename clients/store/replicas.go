@@ -72,6 +72,12 @@ func (w *replicaWatch) learn(info string) int {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.acks, w.trustUntil = 0, now.Add(replicaCountLife)
+	if strings.Contains(info, "role:slave") {
+		// It was demoted under our connections. Asking for a receipt makes it say
+		// so, even to a call that writes nothing.
+		w.acks = 1
+		return w.acks
+	}
 	if strings.Contains(info, "state=online") {
 		w.acks, w.lineage, w.lostAt = 1, lineage, time.Time{}
 		return w.acks

@@ -156,3 +156,21 @@ func TestOneSilentSentinelDelaysNoFailover(t *testing.T) {
 
 	confirmDuring(t, s, st, func() { s.Failover("k") })
 }
+
+// A call that writes nothing meets no READONLY, yet its caller would rely on
+// what a replica, which may be behind, had to say.
+func TestADemotedPrimaryConfirmsNothingAndIsLeft(t *testing.T) {
+	t.Parallel()
+	old, promoted := testenv.Real(t, testenv.On(testenv.Standalone)), testenv.Real(t, testenv.On(testenv.Standalone))
+	endpoint, link := old.Linked(t)
+	st := endpoint.Open(t)
+	require.NoError(t, bump(t, st, "k").Err())
+	look := func() error { return st.Command("get", []string{"k"}).Confirmed().Run(t.Context()).Err() }
+
+	old.Nodes()[0].Follow(promoted.Nodes()[0])
+	link.Retarget(promoted.Nodes()[0].Addr)
+
+	require.ErrorIs(t, look(), store.ErrUnavailable)
+	testenv.Await(t, "a connection to the new primary", func() bool { return look() == nil })
+	assert.NoError(t, bump(t, st, "k").Err())
+}

@@ -136,10 +136,13 @@ func (sh *shard) exchange(batch []request, confirm bool) {
 			failure = c.err
 		}
 	}
-	sh.observe(failure)
 	if acks > 0 {
 		sh.checkReceipt(receipt, calls, acks)
+		if err := receipt.mark.Err(); readOnly(err) {
+			failure = err
+		}
 	}
+	sh.observe(failure)
 }
 
 // sendable fails the requests that are out of time and flattens the rest.
@@ -166,10 +169,12 @@ func sendable(batch []request) (calls []*Call, deadline time.Time) {
 
 // observe learns from the outcome of a round trip.
 func (sh *shard) observe(err error) {
-	if sh.health.observe(err) || (err != nil && strings.Contains(err.Error(), "READONLY")) {
+	if sh.health.observe(err) || readOnly(err) {
 		sh.reconnect()
 	}
 }
+
+func readOnly(err error) bool { return err != nil && strings.Contains(err.Error(), "READONLY") }
 
 func sleep(ctx context.Context, d time.Duration) {
 	select {

@@ -54,6 +54,12 @@ func (n *Node) Restart() {
 	n.awaitAnswer()
 }
 
+// Follow makes the node a replica of primary, and waits until it has caught up.
+func (n *Node) Follow(primary *Node) {
+	n.Do("REPLICAOF", "127.0.0.1", primary.port.port)
+	Await(n.d.t, n.Addr+" to follow "+primary.Addr, n.healthy)
+}
+
 // Up reports whether the process is neither dead nor frozen.
 func (n *Node) Up() bool { return !n.process.frozen && !n.process.ended() }
 
