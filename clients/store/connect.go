@@ -2,6 +2,7 @@ package store
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"net/url"
@@ -57,6 +58,9 @@ func (s *Store) options() (*redis.UniversalOptions, error) {
 	if err := parseURL(s.cfg.URL, s.cfg.Mode, o); err != nil {
 		return nil, err
 	}
+	if s.cfg.LatestURL != nil {
+		o.CredentialsProviderContext = s.latestLogin
+	}
 	if s.cfg.TLS != nil {
 		if o.TLSConfig == nil {
 			return nil, errors.New("TLS settings are given, but the URL is redis://; use rediss://")
@@ -66,6 +70,18 @@ func (s *Store) options() (*redis.UniversalOptions, error) {
 		o.TLSConfig = custom
 	}
 	return o, nil
+}
+
+func (s *Store) latestLogin(context.Context) (user, password string, err error) {
+	var latest redis.UniversalOptions
+	raw, err := s.cfg.LatestURL()
+	if err == nil {
+		err = parseURL(raw, s.cfg.Mode, &latest)
+	}
+	if err != nil {
+		return "", "", fmt.Errorf("%w: cannot read the login again: %w", ErrDenied, err)
+	}
+	return latest.Username, latest.Password, nil
 }
 
 func parseURL(raw string, mode Mode, o *redis.UniversalOptions) error {

@@ -61,6 +61,9 @@ type Config struct {
 	TLS *tls.Config
 	// Credentials replaces the URL's user and password with rotating ones.
 	Credentials auth.StreamingCredentialsProvider
+	// LatestURL, if set, is asked for each new connection, which logs in with
+	// the user and password of its answer. The rest of that URL is ignored.
+	LatestURL func() (string, error)
 	// Logger hears when a server goes down or comes back; nil means slog.Default().
 	Logger *slog.Logger
 }

@@ -94,6 +94,13 @@ func (r *reader) store(prefix string, cfg store.Config) store.Config {
 		return cfg
 	}
 	cfg.TLS = r.tls(prefix + "TLS_")
+	if path := r.text(prefix + "URL_FILE"); path != "" {
+		// The file is read for each new connection, so a rotated password needs no restart.
+		cfg.LatestURL = func() (string, error) {
+			text, err := readText(path)
+			return strings.TrimSpace(string(text)), err
+		}
+	}
 	if !r.failed(prefix + "MODE") {
 		if err := checkStore(cfg); err != nil {
 			r.fault(prefix+"URL", "%v", cmp.Or(errors.Unwrap(err), err))
