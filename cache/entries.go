@@ -44,6 +44,15 @@ type EntriesConfig struct {
 	MaxLoads int
 	// Logger gets a debug line for each read; nil means slog.Default().
 	Logger *slog.Logger
+
+	// The rest is for the typed API.
+
+	// ttlOf, unless it is nil or returns 0, replaces TTL for one id.
+	ttlOf func(id string) time.Duration
+	// outdated reports that id's entry awaits an invalidation, and must not be read.
+	outdated func(ctx context.Context, id string) bool
+	// readOnly takes no leases, so nothing is ever written.
+	readOnly bool
 }
 
 // Entries is a namespace's entries as raw JSON: the lease protocol itself, on

@@ -1,6 +1,7 @@
 package cache
 
 import (
+	"cmp"
 	"context"
 	_ "embed"
 	"fmt"
@@ -81,8 +82,11 @@ func (e *Entries) fillCall(fills []Fill, ttl time.Duration) *store.Call {
 	for i, f := range fills {
 		ids[i] = f.Lease.ID
 		life, value, seen := ttl, string(f.Value), ""
+		if e.cfg.ttlOf != nil {
+			life = cmp.Or(e.cfg.ttlOf(f.Lease.ID), ttl)
+		}
 		if f.Value == nil {
-			life, value = min(ttl, e.cfg.AbsentTTL), Absent
+			life, value = min(life, e.cfg.AbsentTTL), Absent
 		}
 		if f.Lease.seen != nil {
 			seen = *f.Lease.seen

@@ -19,11 +19,16 @@ const (
 	MixedCase IDRule = iota
 	// LowerCase allows up to 64 small letters, digits and ". _ -".
 	LowerCase
+	// requestIDs allows what a Route builds: MixedCase, "=" and more room.
+	requestIDs
 )
 
 func (r IDRule) maxLen() int {
-	if r == LowerCase {
+	switch r {
+	case LowerCase:
 		return 64
+	case requestIDs:
+		return 1024
 	}
 	return 128
 }
@@ -37,8 +42,8 @@ func (r IDRule) Allows(id string) bool {
 	for i := range len(id) {
 		switch c := id[i]; {
 		case 'a' <= c && c <= 'z', '0' <= c && c <= '9':
-		case 'A' <= c && c <= 'Z' && r == MixedCase:
-		case i > 0 && (c == '.' || c == '_' || c == '-' || c == ':' && r == MixedCase):
+		case 'A' <= c && c <= 'Z' && r != LowerCase:
+		case i > 0 && (c == '.' || c == '_' || c == '-' || c == ':' && r != LowerCase || c == '=' && r == requestIDs):
 		default:
 			return false
 		}

@@ -82,10 +82,13 @@ func (e *Entries) useCache(ctx context.Context, w *want) bool {
 	case w.unleased:
 		w.fresh = true // no invalidation reaches this id, so it joins no older load
 		e.count(ctx, skipped, w.id)
+	case e.cfg.outdated != nil && e.cfg.outdated(ctx, w.id):
+		w.unleased = true
+		e.count(ctx, skipped, w.id)
 	case w.fresh:
 		e.count(ctx, bypass, w.id)
 	}
-	return !w.fresh
+	return !w.fresh && !w.unleased
 }
 
 // judge answers w from its entry if it can, and otherwise says in w what to do.
@@ -157,7 +160,7 @@ func (e *Entries) lease(ctx context.Context, wants []want, results []Result, rea
 	var groups [2][]want // by fresh
 	for _, w := range wants {
 		switch {
-		case w.unleased:
+		case w.unleased, e.cfg.readOnly:
 			leased = append(leased, leasedWant{w, Lease{ID: w.id}})
 		case w.fresh:
 			groups[1] = append(groups[1], w)

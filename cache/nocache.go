@@ -1,0 +1,51 @@
+package cache
+
+import (
+	"net/http"
+	"strings"
+)
+
+// WantsFresh reports whether a request's Cache-Control has no-cache or no-store.
+func WantsFresh(h http.Header) bool {
+	for _, line := range h["Cache-Control"] {
+		for directive := range strings.SplitSeq(line, ",") {
+			if d := strings.TrimSpace(directive); strings.EqualFold(d, "no-cache") || strings.EqualFold(d, "no-store") {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// Middleware serves requests that want a fresh answer under WithNoCache. It
+// caches nothing itself.
+//
+// Each such request costs a load, and browsers send one on a hard reload, so
+// strip or limit the header where public traffic enters.
+func Middleware(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if WantsFresh(r.Header) {
+			r = r.WithContext(WithNoCache(r.Context()))
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
+// Transport adds Cache-Control: no-cache to the requests made under WithNoCache.
+// A nil next means http.DefaultTransport.
+func Transport(next http.RoundTripper) http.RoundTripper {
+	if next == nil {
+		next = http.DefaultTransport
+	}
+	return noCacheTransport{next}
+}
+
+type noCacheTransport struct{ next http.RoundTripper }
+
+func (t noCacheTransport) RoundTrip(r *http.Request) (*http.Response, error) {
+	if NoCache(r.Context()) && !WantsFresh(r.Header) {
+		r = r.Clone(r.Context())
+		r.Header.Add("Cache-Control", "no-cache")
+	}
+	return t.next.RoundTrip(r)
+}
