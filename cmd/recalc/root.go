@@ -66,6 +66,17 @@ Without a command it serves. To see it work, run "recalc demo".`,
 	root.AddCommand(
 		newVersionCommand(),
 		newACLCommand(env),
+		newStatusCommand(env),
+		newInspectCommand(env),
+		newGetCommand(env),
+		newEnqueueCommand(env),
+		newIDsCommand(env),
+		newDeadCommand(env),
+		newPauseCommand(env),
+		newResumeCommand(env),
+		newSettingsCommand(env),
+		newSweepCommand(env),
+		newHandBackCommand(env),
 	)
 	return root
 }

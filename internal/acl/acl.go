@@ -15,14 +15,21 @@ import (
 	"github.com/recalc/recalc/cache"
 )
 
-const (
-	// SCAN and RANDOMKEY name no key, so no pattern would hide other services'
-	// keys from them. -@scripting takes away FUNCTION FLUSH, which is in @write;
-	// -function would too, but Redis 6 refuses a line that names it.
-	ownerCommands  = "+@read +@write +@connection -@dangerous -@scripting +info -scan -randomkey +eval +evalsha +time +wait"
-	readerCommands = "+@read +@connection -@dangerous -@scripting +info -scan -randomkey"
-	// Redis 6 does not count ASKING among @connection.
-	clusterCommands = "+cluster|slots +asking"
+// rights are the commands of one kind of user.
+type rights struct{ anywhere, onCluster string }
+
+// SCAN and RANDOMKEY name no key, so no pattern would hide other services' keys
+// from them. FUNCTION FLUSH, which is in @write, and Valkey's CLUSTERSCAN go
+// by their categories, since a server refuses a line that names a command it lacks.
+// Redis 6 does not count SELECT and ASKING among @connection.
+const clusterRead = "-@keyspace +exists +type +ttl +pttl +cluster|slots +asking +readonly"
+
+var (
+	owner = rights{
+		"+@read +@write +@connection -@dangerous -@scripting +info -scan -randomkey +eval +evalsha +time +wait +select",
+		clusterRead + " +del +unlink +expire +pexpire +rename +wait",
+	}
+	reader = rights{"+@read +@connection -@dangerous -@scripting +info -scan -randomkey +select", clusterRead}
 )
 
 // User is one login and what it may touch.
@@ -43,27 +50,27 @@ func (u User) Line() (string, error) {
 	if err := u.validate(); err != nil {
 		return "", err
 	}
-	rules := func(spaces []cache.Namespace, pattern func(cache.Namespace) string, commands string) string {
+	rules := func(spaces []cache.Namespace, pattern func(cache.Namespace) string, r rights) string {
 		var words []string
 		for _, n := range spaces {
 			if p := pattern(n); !slices.Contains(words, p) {
 				words = append(words, p)
 			}
 		}
-		if words = append(words, commands); u.Cluster {
-			words = append(words, clusterCommands)
+		if words = append(words, r.anywhere); u.Cluster {
+			words = append(words, r.onCluster)
 		}
 		return strings.Join(words, " ")
 	}
 	login := fmt.Sprintf("user %s on #%x ", u.Name, sha256.Sum256([]byte(u.Password)))
-	owner, reader := rules(u.Owns, OwnerPattern, ownerCommands), rules(u.Reads, readerPattern, readerCommands)
+	owned, read := rules(u.Owns, OwnerPattern, owner), rules(u.Reads, readerPattern, reader)
 	switch {
 	case len(u.Reads) == 0:
-		return login + owner, nil
+		return login + owned, nil
 	case len(u.Owns) == 0:
-		return login + reader, nil
+		return login + read, nil
 	}
-	return login + owner + " (" + reader + ")", nil
+	return login + owned + " (" + read + ")", nil
 }
 
 // validate keeps spaces and wildcards, which would grant more, out of the line.

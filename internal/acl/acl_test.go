@@ -46,9 +46,9 @@ func TestLinesGrantWhatTheySayAndNoMore(t *testing.T) {
 		user        acl.User
 		may, mayNot []string
 	}{
-		"owner":           {acl.User{Owns: billing, Cluster: true}, owning, []string{"get users_user_1", "get billing-eu_a_1", "get billing:v1:a:1"}},
-		"versioned owner": {acl.User{Owns: []cache.Namespace{{Service: "billing", Version: 1}}}, []string{"set billing:v7:a:1 v"}, []string{"get billing_a_1"}},
-		"consumer":        {acl.User{Reads: users, Cluster: true}, reading, notTheirs},
+		"owner":           {acl.User{Owns: billing, Cluster: true}, owning, []string{"get users_user_1", "get billing-eu_a_1", "get billing:v1:a:1", "clusterscan 0"}},
+		"versioned owner": {acl.User{Owns: []cache.Namespace{{Service: "billing", Version: 1}}}, []string{"set billing:v7:a:1 v", "select 1"}, []string{"get billing_a_1"}},
+		"consumer":        {acl.User{Reads: users, Cluster: true}, reading, append(notTheirs, "clusterscan 0")},
 		"both":            {acl.User{Owns: billing, Reads: users}, append(owning, reading...), notTheirs},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -1,0 +1,129 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/recalc/recalc/cache"
+	"github.com/recalc/recalc/clients/recalc"
+	"github.com/recalc/recalc/internal/auth"
+	"github.com/recalc/recalc/internal/config"
+	"github.com/recalc/recalc/internal/console"
+	"github.com/recalc/recalc/internal/feed"
+	"github.com/recalc/recalc/internal/idlist"
+)
+
+type enqueueOptions struct {
+	*remote
+	file   string
+	header bool
+	skip   int
+	wait   time.Duration
+}
+
+func newEnqueueCommand(env lookupEnv) *cobra.Command {
+	o := &enqueueOptions{remote: newRemote(env, auth.Enqueue)}
+	o.mints = auth.Read // to see how full the queue is
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.MaxIdleConnsPerHost = feed.Lanes
+	o.patience = recalc.Config{RetryFor: recalc.NoRetry, Timeout: 30 * time.Second, Transport: transport}
+
+	cmd := o.command(&cobra.Command{
+		Use:     "enqueue NAME (ID... | --file PATH | -)",
+		GroupID: groupOperate,
+		Short:   "Ask for ids to be recomputed",
+		Long: `Ask for ids to be recomputed. A list has one id a line, and may be saved by any
+editor or spreadsheet. Every id is checked before any is sent.
+
+A list that is longer than the queue goes in as fast as the queue drains, and
+leaves a fifth of it free for the services' own requests.`,
+		Example: `  recalc enqueue categoryStats books games
+  recalc enqueue categoryStats --file ids.csv --header
+  psql -Atc 'select id from categories' | recalc enqueue categoryStats -`,
+		Args: arguments("NAME", "[ID...]"),
+	}, o.run)
+	cmd.Flags().StringVarP(&o.file, "file", "f", "", "read the ids from this `file`, or - for standard input")
+	cmd.Flags().BoolVar(&o.header, "header", false, "skip the list's first line, which is a heading")
+	cmd.Flags().IntVar(&o.skip, "skip", 0, "leave out the first `n` ids, to go on after an interruption")
+	cmd.Flags().DurationVar(&o.wait, "wait", 10*time.Minute, "give up after this long without room or an answer; 0 does not wait")
+	return cmd
+}
+
+func (o *enqueueOptions) run(cmd *cobra.Command, client *recalc.Client, args []string) error {
+	name := args[0]
+	ids, err := o.gather(cmd, name, args[1:])
+	if err != nil {
+		return err
+	}
+	if o.skip < 0 || o.skip > len(ids) {
+		return usageError("--skip is %d, but there are %s", o.skip, console.Plural(len(ids), "id"))
+	}
+	ids = ids[o.skip:]
+
+	progress := console.NewProgress(cmd.ErrOrStderr(), len(ids))
+	result, err := feed.Send(cmd.Context(), feed.Config{
+		Client: client, Queue: name, Patience: o.wait,
+		OnSent: progress.Sent, OnFull: progress.Full, OnRetry: progress.Retrying,
+	}, ids)
+	progress.End()
+	if err != nil {
+		if cmd.Context().Err() != nil {
+			err = errors.New("interrupted")
+		}
+		if done := o.skip + result.Sent; done > 0 {
+			err = fmt.Errorf("%w\nThe first %s went in. To go on from there, run the same command with --skip %d", o.explain(err), console.Plural(done, "id"), done)
+			return exitError{exitFailure, err}
+		}
+		return err
+	}
+	return report(o.remote, cmd, result, "%s accepted %s: %s new, %s already waiting.",
+		console.Word(name), console.Plural(result.Sent, "id"), console.Count(result.Queued), console.Count(result.Sent-result.Queued))
+}
+
+// gather returns the ids of the command line or of its list, all checked.
+func (o *enqueueOptions) gather(cmd *cobra.Command, name string, given []string) ([]string, error) {
+	rule := cache.MixedCase
+	if name == config.BuiltInName {
+		rule = cache.LowerCase
+	}
+	if len(given) == 1 && given[0] == "-" && o.file == "" {
+		o.file, given = "-", nil
+	}
+	if (o.file == "") == (len(given) == 0) {
+		return nil, usageError("give either ids, or a list with --file PATH or -")
+	}
+	if o.file != "" {
+		return o.readList(cmd, rule)
+	}
+	for _, id := range given {
+		if err := rule.Check(id); err != nil {
+			return nil, usageError("%w", err)
+		}
+	}
+	return given, nil
+}
+
+func (o *enqueueOptions) readList(cmd *cobra.Command, rule cache.IDRule) ([]string, error) {
+	header := idlist.Unstated
+	if o.header {
+		header = idlist.Present
+	} else if cmd.Flags().Changed("header") {
+		header = idlist.Absent
+	}
+	in, err := openInput(cmd, o.file)
+	if err != nil {
+		return nil, err
+	}
+	defer in.Close()
+	ids, err := idlist.Read(in, rule, header)
+	if err != nil {
+		faults := strings.ReplaceAll(err.Error(), "\n", "\n  ")
+		return nil, exitError{exitFailure, fmt.Errorf("nothing was sent, because of %s:\n  %s", console.Text(inputName(o.file)), faults)}
+	}
+	return ids, nil
+}

@@ -1,0 +1,33 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/recalc/recalc/clients/recalc"
+	"github.com/recalc/recalc/internal/auth"
+	"github.com/recalc/recalc/internal/console"
+	"github.com/recalc/recalc/status"
+)
+
+func newHandBackCommand(env lookupEnv) *cobra.Command {
+	r := newRemote(env, auth.Admin)
+	return r.command(&cobra.Command{
+		Use:     "handback NAME",
+		GroupID: groupOperate,
+		Short:   "Pause a queue and return its ids to the pending set, for a rollback",
+		Long: `Pause a queue, and move its due, running and retrying ids to the pending set,
+which is the only key that the Node service knows. Dead ids stay where they are;
+retry them first to hand them back too. It is safe to repeat.
+
+docs/migrating.md has the steps of a rollback.`,
+		Example: "  recalc handback categoryStats",
+		Args:    arguments("NAME"),
+	}, func(cmd *cobra.Command, client *recalc.Client, args []string) error {
+		n, err := client.HandBack(cmd.Context(), args[0])
+		if err != nil {
+			return err
+		}
+		return report(r, cmd, status.HandedBack{Returned: n},
+			"Paused %s and moved %s to its pending set.\nIt stays paused, also after a restart, until: recalc resume %[1]s", console.Word(args[0]), console.Plural(n, "id"))
+	})
+}

@@ -1,0 +1,28 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/recalc/recalc/clients/recalc"
+	"github.com/recalc/recalc/internal/auth"
+	"github.com/recalc/recalc/internal/console"
+)
+
+func newPauseCommand(env lookupEnv) *cobra.Command {
+	r := newRemote(env, auth.Admin)
+	return r.command(&cobra.Command{
+		Use:     "pause NAME",
+		GroupID: groupOperate,
+		Short:   "Stop every worker from taking a queue's ids",
+		Long: `Stop every worker from taking the ids of a queue, until it is resumed; restarts
+keep it paused. The queue still accepts ids up to its cap, their old values
+still expire, and a read that misses still calls the source.`,
+		Example: "  recalc pause categoryStats",
+		Args:    arguments("NAME"),
+	}, func(cmd *cobra.Command, client *recalc.Client, args []string) error {
+		if err := client.Pause(cmd.Context(), args[0]); err != nil {
+			return err
+		}
+		return report(r, cmd, map[string]bool{"paused": true}, "Paused %s. To undo this: recalc resume %[1]s", console.Word(args[0]))
+	})
+}

@@ -1,0 +1,25 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/recalc/recalc/clients/recalc"
+	"github.com/recalc/recalc/internal/auth"
+	"github.com/recalc/recalc/internal/console"
+)
+
+func newResumeCommand(env lookupEnv) *cobra.Command {
+	r := newRemote(env, auth.Admin)
+	return r.command(&cobra.Command{
+		Use:     "resume NAME",
+		GroupID: groupOperate,
+		Short:   "Let workers take a paused queue's ids again",
+		Example: "  recalc resume categoryStats",
+		Args:    arguments("NAME"),
+	}, func(cmd *cobra.Command, client *recalc.Client, args []string) error {
+		if err := client.Resume(cmd.Context(), args[0]); err != nil {
+			return err
+		}
+		return report(r, cmd, map[string]bool{"paused": false}, "Resumed %s.", console.Word(args[0]))
+	})
+}
