@@ -64,6 +64,16 @@ type Endpoint struct {
 	Total   Pointer // the count to check the rows against
 	NoTotal bool    // nothing in the reply's body counts its rows, whatever its name
 	RowKey  Pointer // rows whose key was on an earlier page are dropped
+	// RowsOptional reads a reply with null or nothing at Rows as having no rows.
+	RowsOptional bool
+
+	Layout Layout
+}
+
+// Layout is what to find in each of an endpoint's rows.
+type Layout struct {
+	Picker          jsonpick.Picker
+	RowKey, LastRow int // their slots, or 0
 }
 
 // Source is where an aggregate's rows come from.
@@ -95,6 +105,7 @@ type Sweep struct {
 	Endpoint
 	Schedule string  // cron expression; empty for a sweep that runs only on demand
 	ID       Pointer // empty when the rows are the ids
+	IDSlot   int     // of ID, in the Layout
 }
 
 // PagingStyle is how the page after this one is asked for.

@@ -20,7 +20,7 @@ const (
 	defaultBulkSize = 100
 )
 
-var endpointKeys = []string{"url", "auth", "headers", "timeout", "rows", "paging", "total", "row_key"}
+var endpointKeys = []string{"url", "auth", "headers", "timeout", "rows", "rows_optional", "paging", "total", "row_key"}
 
 func parseSource(n node) Source {
 	m := n.mapping(slices.Concat(endpointKeys, []string{"match", "rate", "absent_on", "bulk", "ca_file"})...)
@@ -58,6 +58,7 @@ func parseEndpoint(m mapping, place string, checks ...string) Endpoint {
 		Paging:  parsePaging(m, append(checks, "total", "row_key")),
 	}
 	e.Headers = parseHeaders(m.get("headers"), e.Auth)
+	e.RowsOptional = m.get("rows_optional").boolean()
 	e.RowKey = m.get("row_key").pointer()
 	if e.NoTotal = m.get("total").says("none"); !e.NoTotal {
 		e.Total = m.get("total").pointer()

@@ -11,7 +11,7 @@ import (
 
 // plan is a definition's pointers, resolved to the slots of one picker.
 type plan struct {
-	picker jsonpick.Picker
+	picker *jsonpick.Picker
 	fields []fieldPlan
 	owner  int  // the slot of bulk.id, or 0
 	match  int  // the slot of match, or 0
@@ -26,6 +26,10 @@ type fieldPlan struct {
 
 func (d *Definition) compile() {
 	p := &d.plan
+	p.picker = d.Source.compile()
+	if d.Sweep != nil {
+		d.Sweep.IDSlot = d.Sweep.compile().Add(d.Sweep.ID)
+	}
 	p.match, p.scalar = p.picker.Add(d.Source.Match), d.Raw
 	if d.Source.Bulk != nil {
 		p.owner = p.picker.Add(d.Source.Bulk.ID)
@@ -38,7 +42,13 @@ func (d *Definition) compile() {
 		}
 		p.fields = append(p.fields, f)
 	}
-	p.scalar = p.scalar || len(p.picker.Slots()) == 1
+	p.scalar = p.scalar || p.picker.Slots() == 1
+}
+
+func (e *Endpoint) compile() *jsonpick.Picker {
+	l := &e.Layout
+	l.RowKey, l.LastRow = l.Picker.Add(e.RowKey), l.Picker.Add(e.Paging.LastRow)
+	return &l.Picker
 }
 
 // Reducer folds the rows of one call, with all its pages, into a value for
@@ -48,7 +58,7 @@ type Reducer struct {
 	def      *Definition
 	tallies  []tally
 	byID     map[string]*tally // for a bulk source
-	slots    [][]byte
+	slots    [][]byte          // of the current row
 	scratch  [64]byte
 	distinct int
 }
@@ -76,11 +86,11 @@ type cell struct {
 // NewReducer starts the values of ids, which must differ from each other and
 // be no more than the source's BulkSize.
 func (d *Definition) NewReducer(ids []string) *Reducer {
-	r := &Reducer{def: d, tallies: make([]tally, len(ids)), slots: d.plan.picker.Slots()}
+	r := &Reducer{def: d, tallies: make([]tally, len(ids))}
 	if d.Source.Bulk != nil {
 		r.byID = make(map[string]*tally, len(ids))
 	}
-	fields, slots := len(d.Fields), len(r.slots)
+	fields, slots := len(d.Fields), d.plan.picker.Slots()
 	cells, had := make([]cell, len(ids)*fields), make([]bool, len(ids)*slots)
 	for i, id := range ids {
 		r.tallies[i] = tally{id: id, cells: cells[i*fields:][:fields], had: had[i*slots:][:slots]}
@@ -91,12 +101,12 @@ func (d *Definition) NewReducer(ids []string) *Reducer {
 	return r
 }
 
-// Row takes one row, which must be valid JSON, and keeps no reference to it.
+// Row takes one row, scanned with the source's Layout, and copies what it keeps.
 // An error fails every id. In a bulk call, a bad row that names its id fails
 // only that one, which Value reports.
-func (r *Reducer) Row(row []byte) error {
-	p := &r.def.plan
-	twice := p.picker.Pick(row, r.slots)
+func (r *Reducer) Row(scanned *jsonpick.Scanner) error {
+	r.slots = scanned.Slots
+	row, twice := r.slots[0], scanned.Twice()
 	if r.byID == nil {
 		if twice != nil {
 			return twice
@@ -119,7 +129,7 @@ func (r *Reducer) ownerOf(row []byte, doubtful bool) (*tally, error) {
 	if doubtful { // The repeated key may be the id's.
 		var only jsonpick.Picker
 		only.Add(pointer)
-		if err := only.Pick(row, only.Slots()); err != nil {
+		if err := only.NewScanner().Scan(row); err != nil {
 			return nil, err
 		}
 	}
@@ -158,7 +168,7 @@ func (r *Reducer) fold(t *tally, row []byte) error {
 		return t.appendRaw(row)
 	}
 	for slot, value := range r.slots {
-		if value != nil {
+		if len(value) > 0 {
 			t.had[slot] = true
 		}
 	}

@@ -63,7 +63,7 @@ func parseTemplate(text, written, place string) (Template, error) {
 	}
 	for _, part := range urlPart.FindAllString(rest, -1) {
 		if !strings.Contains(written, part) {
-			t.hidden = append(t.hidden, escapeLiteral(part))
+			t.hidden = append(t.hidden, EscapeURL(part))
 		}
 	}
 	return t, nil
@@ -74,9 +74,9 @@ var (
 	unsafe  = regexp.MustCompile(`[^A-Za-z0-9\-._~!$&'()*+,;=:@/?%\[\]]`)
 )
 
-// escapeLiteral escapes what people leave unescaped in a URL, such as the
-// spaces of an OData filter.
-func escapeLiteral(s string) string {
+// EscapeURL escapes what people and servers leave unescaped in a path or query,
+// such as the spaces of an OData filter.
+func EscapeURL(s string) string {
 	return unsafe.ReplaceAllStringFunc(s, EscapeText)
 }
 
@@ -91,7 +91,7 @@ func splitAround(s, place string) []string {
 		parts = strings.Split(s, place)
 	}
 	for i, part := range parts {
-		parts[i] = escapeLiteral(part)
+		parts[i] = EscapeURL(part)
 	}
 	return parts
 }

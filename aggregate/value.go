@@ -10,6 +10,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/recalc/recalc/internal/jsonpick"
 )
 
 const computedAt = "computedAt"
@@ -17,8 +19,8 @@ const computedAt = "computedAt"
 var errTooLarge = fmt.Errorf("the value is over %d KB; store less of the reply, or fewer groups", MaxValueBytes>>10)
 
 // Whole takes, for a raw definition, a reply that is not a list of rows.
-func (r *Reducer) Whole(value []byte) error {
-	t := &r.tallies[0]
+func (r *Reducer) Whole(scanned *jsonpick.Scanner) error {
+	t, value := &r.tallies[0], scanned.Slots[0]
 	switch {
 	case !r.def.Raw || r.byID != nil:
 		return fmt.Errorf("the reply has no array at %s; set rows to the pointer of its array of rows", r.def.Source.Rows)
@@ -28,7 +30,7 @@ func (r *Reducer) Whole(value []byte) error {
 		return errors.New(`the value is "not_present", which readers would take for an absence`)
 	}
 	t.whole = true
-	return r.Row(value)
+	return r.Row(scanned)
 }
 
 func (t *tally) appendRaw(row []byte) error {

@@ -1,5 +1,6 @@
-// Package jsonpick finds values in JSON that a decoder has already validated,
-// without allocating. Its functions may panic on anything else.
+// Package jsonpick checks JSON and finds values in it, in one pass and without
+// allocating. It holds JSON to RFC 8259, except that it leaves the check for
+// UTF-8 to whoever uses a string.
 //
 // A key that a pointer passes through and that appears twice in its object is
 // an error: decoders disagree on which of the two counts.

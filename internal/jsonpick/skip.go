@@ -1,108 +1,202 @@
 package jsonpick
 
 import (
-	"bytes"
 	"encoding/binary"
-	"iter"
 	"math/bits"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
 
-// Unquote returns the text of a JSON string. It shares the memory of quoted
-// unless there are escapes. Half a surrogate pair becomes U+FFFD.
-func Unquote(quoted []byte) []byte {
-	if bytes.IndexByte(quoted, '\\') < 0 {
-		return quoted[1 : len(quoted)-1]
-	}
-	text, _ := jsontext.AppendUnquote(nil, quoted) // Valid JSON can fail only as described above.
-	return text
-}
+// MaxDepth is how deeply arrays and objects may nest.
+const MaxDepth = 1000
 
-// Blank reports whether a picked value is missing, null or "".
-func Blank(value []byte) bool {
-	return len(value) == 0 || value[0] == 'n' || (value[0] == '"' && len(value) == 2)
-}
-
-// Members yields the keys and values of an object, or the values of an array
-// with nil keys. Any other value has no members.
-func Members(b []byte) iter.Seq2[[]byte, []byte] {
-	return func(yield func(key, value []byte) bool) {
-		if b[0] != '{' && b[0] != '[' {
-			return
-		}
-		for i := skipGap(b, 1); b[i] != '}' && b[i] != ']'; {
-			var key []byte
-			if b[0] == '{' {
-				end := skipString(b, i)
-				key, i = Unquote(b[i:end]), skipGap(b, end)
-			}
-			end := skipValue(b, i)
-			if !yield(key, b[i:end]) {
-				return
-			}
-			i = skipGap(b, end)
-		}
-	}
-}
-
-var (
-	gap       = [256]bool{' ': true, '\t': true, '\r': true, '\n': true, ',': true, ':': true}
-	endsAtom  = [256]bool{' ': true, '\t': true, '\r': true, '\n': true, ',': true, '}': true, ']': true}
-	depthStep = [256]int8{'{': 1, '[': 1, '}': -1, ']': -1}
+// The functions here check the JSON that starts at b[i] and return the offset
+// after it. A negative result is one of these instead.
+const (
+	short     = -1 // b ended first
+	tooDeep   = -2
+	malformed = -3 // less the offset of the byte at fault
 )
 
-// skipGap passes the white space and punctuation between two tokens.
-func skipGap(b []byte, i int) int {
-	for gap[b[i]] {
+// faultAt blames b[i], unless b ends before it.
+func faultAt(b []byte, i int) int {
+	if i >= len(b) {
+		return short
+	}
+	return malformed - i
+}
+
+func skipSpace(b []byte, i int) int {
+	for i < len(b) && b[i] <= ' ' && (b[i] == ' ' || b[i] == '\n' || b[i] == '\t' || b[i] == '\r') {
 		i++
 	}
 	return i
 }
 
-// skipString returns the offset after the string that opens at i.
-func skipString(b []byte, i int) int {
-	const ones, highs = 0x0101010101010101, 0x8080808080808080
-	for i++; i+8 <= len(b); {
-		// The lowest bit set in found marks the first quote or backslash of these eight bytes.
-		word := binary.LittleEndian.Uint64(b[i:])
-		quotes, slashes := word^(ones*'"'), word^(ones*'\\')
-		found := ((quotes-ones)&^quotes | (slashes-ones)&^slashes) & highs
-		if found == 0 {
-			i += 8
-			continue
-		}
-		if i += bits.TrailingZeros64(found) / 8; b[i] == '"' {
-			return i + 1
-		}
-		i += 2
+func skipValue(b []byte, i, depth int) int {
+	if i >= len(b) {
+		return short
 	}
-	for ; b[i] != '"'; i++ {
-		if b[i] == '\\' {
-			i++
-		}
-	}
-	return i + 1
-}
-
-// skipValue returns the offset after the value that starts at i.
-func skipValue(b []byte, i int) int {
 	switch b[i] {
 	case '"':
 		return skipString(b, i)
 	case '{', '[':
-		for depth := 0; ; {
-			if b[i] == '"' {
-				i = skipString(b, i)
-				continue
-			}
-			depth += int(depthStep[b[i]])
-			if i++; depth == 0 {
-				return i
-			}
+		return skipContainer(b, i, depth)
+	case 't':
+		return skipWord(b, i, "true")
+	case 'f':
+		return skipWord(b, i, "false")
+	case 'n':
+		return skipWord(b, i, "null")
+	}
+	return skipNumber(b, i)
+}
+
+func skipContainer(b []byte, i, depth int) int {
+	if depth >= MaxDepth {
+		return tooDeep
+	}
+	for open, first := b[i], true; ; first = false {
+		var closed bool
+		if i, _, closed = nextMember(b, i, open, first); closed || i < 0 {
+			return i
+		}
+		if i = skipValue(b, i, depth+1); i < 0 {
+			return i
 		}
 	}
-	for i < len(b) && !endsAtom[b[i]] {
+}
+
+// nextMember passes what lies before a container's next value: the opening
+// bracket if first, or else a comma, and in an object the key, which it returns
+// with its quotes. If there is no further value it passes the closing bracket.
+func nextMember(b []byte, i int, open byte, first bool) (next int, key []byte, closed bool) {
+	if first {
+		i++
+	}
+	if i = skipSpace(b, i); i >= len(b) {
+		return short, nil, false
+	}
+	switch {
+	case b[i] == open+2: // "]" and "}" each lie two after their opening bracket.
+		return i + 1, nil, true
+	case first:
+	case b[i] == ',':
+		i = skipSpace(b, i+1)
+	default:
+		return malformed - i, nil, false
+	}
+	if open == '{' {
+		if i >= len(b) || b[i] != '"' {
+			return faultAt(b, i), nil, false
+		}
+		end := skipString(b, i)
+		if end < 0 {
+			return end, nil, false
+		}
+		if key, i = b[i:end], skipSpace(b, end); i >= len(b) || b[i] != ':' {
+			return faultAt(b, i), nil, false
+		}
+		i = skipSpace(b, i+1)
+	}
+	if i >= len(b) {
+		return short, nil, false
+	}
+	return i, key, false
+}
+
+// special marks, by its lowest set bit, the first of eight bytes that is a
+// quote, a backslash or a control character.
+func special(word uint64) uint64 {
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	// Flipping one bit moves the quote, alone, in among the control characters.
+	return ((word ^ ones*2 - ones*0x21) | (word ^ ones*'\\' - ones)) &^ word & highs
+}
+
+func skipString(b []byte, i int) int {
+	for i++; ; {
+		if i+8 <= len(b) {
+			found := special(binary.LittleEndian.Uint64(b[i : i+8]))
+			if found == 0 {
+				i += 8
+				continue
+			}
+			i += bits.TrailingZeros64(found) >> 3
+		} else if i >= len(b) {
+			return short
+		}
+		switch c := b[i]; {
+		case c == '"':
+			return i + 1
+		case c == '\\':
+			if i = skipEscape(b, i+1); i < 0 {
+				return i
+			}
+		case c < ' ':
+			return malformed - i
+		default:
+			i++
+		}
+	}
+}
+
+func skipEscape(b []byte, i int) int {
+	if i >= len(b) {
+		return short
+	}
+	switch b[i] {
+	case '"', '\\', '/', 'b', 'f', 'n', 'r', 't':
+		return i + 1
+	case 'u':
+		for j := i + 1; j < i+5; j++ {
+			if j >= len(b) || (b[j]-'0' > 9 && b[j]|0x20-'a' > 5) {
+				return faultAt(b, j)
+			}
+		}
+		return i + 5
+	}
+	return malformed - i
+}
+
+func skipWord(b []byte, i int, word string) int {
+	if len(b)-i < len(word) {
+		return short
+	}
+	if string(b[i:i+len(word)]) != word {
+		return malformed - i
+	}
+	return i + len(word)
+}
+
+// skipNumber needs to see the byte after the number, or more digits could follow.
+func skipNumber(b []byte, i int) int {
+	if b[i] == '-' {
+		i++
+	}
+	end := skipDigits(b, i)
+	if end == i || end >= len(b) {
+		return faultAt(b, end)
+	}
+	if b[i] == '0' && end > i+1 {
+		return malformed - i
+	}
+	if b[end] == '.' {
+		i = end + 1
+		if end = skipDigits(b, i); end == i || end >= len(b) {
+			return faultAt(b, end)
+		}
+	}
+	if b[end]|0x20 == 'e' {
+		if i = end + 1; i < len(b) && (b[i] == '+' || b[i] == '-') {
+			i++
+		}
+		if end = skipDigits(b, i); end == i || end >= len(b) {
+			return faultAt(b, end)
+		}
+	}
+	return end
+}
+
+func skipDigits(b []byte, i int) int {
+	for uint(i) < uint(len(b)) && b[i]-'0' <= 9 {
 		i++
 	}
 	return i

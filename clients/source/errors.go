@@ -1,0 +1,48 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+)
+
+// errAbsent ends a read whose first reply has a status of absent_on.
+var errAbsent = errors.New("absent")
+
+// statusError is a reply whose status is not a success.
+type statusError int
+
+func (e statusError) Error() string {
+	message := fmt.Sprintf("the source answered %d %s", int(e), http.StatusText(int(e)))
+	switch e {
+	case http.StatusNotFound, http.StatusGone, http.StatusNoContent:
+		return fmt.Sprintf("%s; if that proves an id absent, add absent_on: [%d]", message, int(e))
+	case http.StatusUnauthorized:
+		return message + "; check auth"
+	}
+	return message
+}
+
+// excused is a failure that is not the fault of the id. It is a worker.Blameless.
+type excused struct {
+	error
+	wait      time.Duration
+	throttled bool
+}
+
+func (e excused) Unwrap() error { return e.error }
+
+// Blameless says how long to leave the source alone, and whether it is
+// throttling rather than failing.
+func (e excused) Blameless() (wait time.Duration, throttled bool) { return e.wait, e.throttled }
+
+// timeoutError is a request that outlasted the endpoint's timeout.
+type timeoutError time.Duration
+
+func (e timeoutError) Error() string {
+	return fmt.Sprintf("no whole reply within the timeout of %s", time.Duration(e))
+}
+
+func (timeoutError) Unwrap() error { return context.DeadlineExceeded }

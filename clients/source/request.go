@@ -1,0 +1,148 @@
+package source
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/recalc/recalc/aggregate"
+	"github.com/recalc/recalc/internal/traceid"
+)
+
+// endpoint makes the calls to one aggregate.Endpoint.
+type endpoint struct {
+	*aggregate.Endpoint
+	transport   http.RoundTripper
+	limiter     *limiter
+	credentials *credentials // nil without auth
+	header      http.Header
+	steps       []string // of Rows
+	absentOn    []int
+	limits      limits
+	onPage      func(Page)
+	streams     sync.Pool
+}
+
+func newEndpoint(def *aggregate.Endpoint, cfg Config, transport http.RoundTripper, l *limiter) (*endpoint, error) {
+	credentials, err := newCredentials(def, cfg, transport)
+	if err != nil {
+		return nil, fmt.Errorf("auth: %w", err)
+	}
+	if cfg.Transport != nil {
+		transport = cfg.Transport(transport)
+	}
+	e := &endpoint{Endpoint: def, transport: transport, limiter: l, credentials: credentials, steps: def.Rows.Steps(), onPage: cfg.OnPage}
+	e.header = http.Header{"Accept": {"application/json, */*;q=0.5"}, "Cache-Control": {"no-cache"}, "User-Agent": {cmp.Or(cfg.UserAgent, "recalc")}}
+	// Plain HTTP means a near source, where unpacking would cost more than it saves.
+	if def.URL.For().Scheme == "https" {
+		e.header.Set("Accept-Encoding", "gzip")
+	}
+	maps.Copy(e.header, def.Headers)
+	e.streams.New = func() any { return def.Layout.Picker.NewStream(def.Rows) }
+	return e, nil
+}
+
+func newTransport(caFile string) (*http.Transport, error) {
+	t := &http.Transport{
+		Proxy:             http.ProxyFromEnvironment,
+		DialContext:       (&net.Dialer{Timeout: 30 * time.Second}).DialContext,
+		ForceAttemptHTTP2: true,
+		// All calls share one HTTP/2 connection, so a dead one must be noticed.
+		HTTP2:               &http.HTTP2Config{SendPingTimeout: 10 * time.Second, PingTimeout: 5 * time.Second},
+		TLSHandshakeTimeout: 10 * time.Second,
+		// Only calls made at once open connections, so this keeps as many as concurrency needs.
+		MaxIdleConnsPerHost:    10_000,
+		IdleConnTimeout:        50 * time.Second,
+		MaxResponseHeaderBytes: 1 << 20,
+		DisableCompression:     true,
+	}
+	if caFile == "" {
+		return t, nil
+	}
+	pem, err := os.ReadFile(caFile)
+	if err != nil {
+		return nil, fmt.Errorf("ca_file: %w", err)
+	}
+	roots, err := x509.SystemCertPool()
+	if err != nil {
+		return nil, fmt.Errorf("ca_file: %w", err)
+	}
+	if !roots.AppendCertsFromPEM(pem) {
+		return nil, fmt.Errorf("ca_file: %s holds no certificate in PEM", caFile)
+	}
+	t.TLSClientConfig = &tls.Config{RootCAs: roots}
+	return t, nil
+}
+
+// send makes one request, and returns the authorization that it carried. It
+// follows no redirect.
+func (e *endpoint) send(ctx context.Context, u *url.URL) (resp *http.Response, authorization string, err error) {
+	header := maps.Clone(e.header)
+	if e.credentials != nil {
+		if authorization, err = e.credentials.get(ctx); err != nil {
+			return nil, "", excused{error: err}
+		}
+		header["Authorization"] = []string{authorization}
+	}
+	trace := traceid.From(ctx)
+	if trace == "" {
+		trace = traceid.New()
+	}
+	header[traceid.Header] = []string{trace}
+	request := http.Request{Method: http.MethodGet, URL: u, Header: header, Host: e.header.Get("Host")}
+	resp, err = e.transport.RoundTrip(request.WithContext(ctx))
+	if err != nil {
+		if _, unknown := errors.AsType[x509.UnknownAuthorityError](err); unknown {
+			err = fmt.Errorf("%w; for a private CA, set ca_file", err)
+		}
+	}
+	return resp, authorization, err
+}
+
+// discard reads a short body to its end, so that the connection is kept. It
+// gives up, by cancel, on a body that is slow to come.
+func discard(resp *http.Response, cancel func()) []byte {
+	defer time.AfterFunc(250*time.Millisecond, cancel).Stop()
+	body, _ := io.ReadAll(io.LimitReader(resp.Body, 8<<10))
+	return body
+}
+
+// resolve returns where a link or a redirect from base leads, if that is on the endpoint's origin.
+func (e *endpoint) resolve(base *url.URL, reference string) (*url.URL, error) {
+	u, err := base.Parse(strings.TrimSpace(reference))
+	if err != nil {
+		return nil, errors.New("is not a valid URL")
+	}
+	if !e.URL.SameOrigin(u) {
+		return nil, fmt.Errorf("leads to %s://%s, and only %s is called; use that origin in url, or page by cursor, page or offset",
+			u.Scheme, u.Host, e.URL.Origin())
+	}
+	u.User, u.Fragment, u.RawQuery = nil, "", aggregate.EscapeURL(u.RawQuery)
+	return u, nil
+}
+
+// withParam returns u with one query parameter replaced. The others stay as they are written.
+func withParam(u *url.URL, name, value string) *url.URL {
+	var pairs []string
+	for pair := range strings.SplitSeq(u.RawQuery, "&") {
+		written, _, _ := strings.Cut(pair, "=")
+		if key, _ := url.QueryUnescape(written); key != name && pair != "" {
+			pairs = append(pairs, pair)
+		}
+	}
+	next := *u
+	next.RawQuery = strings.Join(append(pairs, strings.ReplaceAll(aggregate.EscapeText(name), "%24", "$")+"="+aggregate.EscapeText(value)), "&")
+	return &next
+}

@@ -1,0 +1,95 @@
+package source
+
+import (
+	"cmp"
+	"net/http"
+	"net/mail"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// maxHold is the longest that one reply can stop the calls.
+const maxHold = time.Hour
+
+var (
+	rateLimitText = regexp.MustCompile(`(?i)rate.?limit|too many requests|throttl|quota.?exceeded|request.?limit.?exceeded`)
+	// noneLeft is the RateLimit header of the IETF drafts, once the quota is used up.
+	noneLeft = regexp.MustCompile(`\b(?:r|remaining)=0\s*[;,]\s*(?:t|reset)=(\d+)`)
+)
+
+// throttling reports how long a refusal asks to be left alone, and whether it is a rate limit.
+func throttling(resp *http.Response, body []byte, now time.Time) (wait time.Duration, throttled bool) {
+	status, header := resp.StatusCode, resp.Header
+	if status != http.StatusTooManyRequests && status != http.StatusForbidden && status != http.StatusServiceUnavailable {
+		return 0, false
+	}
+	// A time is measured against the source's clock, which may differ from ours.
+	if date, err := http.ParseTime(header.Get("Date")); err == nil {
+		now = date
+	}
+	remaining := firstOf(header, "X-Ratelimit-Remaining", "X-Rate-Limit-Remaining", "Ratelimit-Remaining")
+	quota := noneLeft.FindStringSubmatch(header.Get("Ratelimit"))
+	wait, asked := parseWait(firstOf(header, "Retry-After-Ms", "X-Ms-Retry-After-Ms"), time.Millisecond, now)
+	if !asked {
+		wait, asked = parseWait(header.Get("Retry-After"), time.Second, now)
+	}
+	switch {
+	case asked:
+	case quota != nil:
+		wait, asked = parseWait(quota[1], time.Second, now)
+	// With calls remaining, the reset belongs to another limit than the one that was met.
+	case remaining == "0", remaining == "" && status == http.StatusTooManyRequests:
+		wait, _ = parseWait(firstOf(header, "X-Ratelimit-Reset-After", "X-Ratelimit-Reset", "X-Rate-Limit-Reset", "Ratelimit-Reset"), time.Second, now)
+	}
+	return wait, status == http.StatusTooManyRequests ||
+		(status == http.StatusForbidden && (asked || remaining == "0" || rateLimitText.Match(body)))
+}
+
+func firstOf(header http.Header, names ...string) (value string) {
+	for _, name := range names {
+		value = cmp.Or(value, header.Get(name))
+	}
+	return value
+}
+
+// parseWait reads a number of units, a Unix time in seconds or milliseconds, a
+// duration such as 1m30s, or a date.
+func parseWait(text string, unit time.Duration, now time.Time) (wait time.Duration, ok bool) {
+	if text == "" {
+		return 0, false
+	}
+	var seconds float64
+	number, _, _ := strings.Cut(text, ",") // A proxy may have joined two headers.
+	if n, err := strconv.ParseFloat(number, 64); err == nil && n >= 0 {
+		switch since := float64(now.UnixMilli()) / 1000; {
+		case n > 1e12:
+			seconds = n/1000 - since
+		case n > 1e9:
+			seconds = n - since
+		default:
+			seconds = n * unit.Seconds()
+		}
+	} else if d, err := time.ParseDuration(text); err == nil {
+		seconds = d.Seconds()
+	} else if at, ok := parseDate(text); ok {
+		seconds = at.Sub(now).Seconds()
+	} else {
+		return 0, false
+	}
+	return time.Duration(min(max(seconds, 0), maxHold.Seconds()) * float64(time.Second)), true
+}
+
+func parseDate(text string) (time.Time, bool) {
+	if at, err := http.ParseTime(text); err == nil {
+		return at, true
+	}
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04Z07:00"} {
+		if at, err := time.Parse(layout, text); err == nil {
+			return at, true
+		}
+	}
+	at, err := mail.ParseDate(text)
+	return at, err == nil
+}

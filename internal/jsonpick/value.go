@@ -1,0 +1,68 @@
+package jsonpick
+
+import (
+	"bytes"
+	"iter"
+	"strconv"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// Unquote returns the text of a valid JSON string. It shares the memory of
+// quoted unless there are escapes. Half a surrogate pair becomes U+FFFD.
+func Unquote(quoted []byte) []byte {
+	if bytes.IndexByte(quoted, '\\') < 0 {
+		return quoted[1 : len(quoted)-1]
+	}
+	text, _ := jsontext.AppendUnquote(nil, quoted) // Valid JSON can fail only as described above.
+	return text
+}
+
+// Text returns a string's text, and any other valid value as it is written.
+func Text(value []byte) []byte {
+	if len(value) > 0 && value[0] == '"' {
+		return Unquote(value)
+	}
+	return value
+}
+
+// Blank reports whether a picked value is missing, null or "".
+func Blank(value []byte) bool {
+	return len(value) == 0 || value[0] == 'n' || (value[0] == '"' && len(value) == 2)
+}
+
+// Members yields the keys and values of a valid object, or the values of an
+// array with nil keys. Any other value has no members.
+func Members(b []byte) iter.Seq2[[]byte, []byte] {
+	return func(yield func(key, value []byte) bool) {
+		if len(b) == 0 || (b[0] != '{' && b[0] != '[') {
+			return
+		}
+		for i := 0; ; {
+			start, key, closed := nextMember(b, i, b[0], i == 0)
+			if closed {
+				return
+			}
+			if i = skipValue(b, start, 0); !yield(Text(key), b[start:i]) {
+				return
+			}
+		}
+	}
+}
+
+// Find returns the value at pointer in a valid document, or nil. Of a key that
+// appears twice, it takes the first.
+func Find(doc []byte, pointer Pointer) []byte {
+	for _, step := range pointer.Steps() {
+		parent, index := doc, 0
+		doc = nil
+		for key, value := range Members(parent) {
+			if (parent[0] == '{' && string(key) == step) || (parent[0] == '[' && strconv.Itoa(index) == step) {
+				doc = value
+				break
+			}
+			index++
+		}
+	}
+	return doc
+}
