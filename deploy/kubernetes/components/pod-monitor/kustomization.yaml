@@ -1,0 +1,4 @@
+# Has the Prometheus Operator scrape recalc.
+apiVersion: kustomize.config.k8s.io/v1alpha1
+kind: Component
+resources: [pod-monitor.yaml]
