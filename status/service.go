@@ -17,6 +17,7 @@ const (
 	QueueFull        Code = "QUEUE_FULL"
 	CacheUnavailable Code = "CACHE_UNAVAILABLE"
 	Overloaded       Code = "OVERLOADED"
+	Internal         Code = "INTERNAL_ERROR"
 	NotReady         Code = "NOT_READY"
 )
 

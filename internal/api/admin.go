@@ -11,7 +11,7 @@ import (
 // audit logs an admin action with who asked for it. A failed one is logged too,
 // since a command that was not confirmed may still have run.
 func (s *Server) audit(x *exchange, action string, err error, details ...any) {
-	attrs := append([]any{"action", action, "aggregate", x.name, "subject", x.caller.Subject, "traceId", x.traceID[0]}, details...)
+	attrs := append([]any{"action", action, "aggregate", x.name, "subject", x.caller.Subject, "traceId", x.traceID}, details...)
 	if err != nil {
 		attrs = append(attrs, "error", err)
 	}

@@ -10,17 +10,22 @@
 //   - nothing that is open shows an id or a secret.
 //
 // Enqueues and cached reads are the hot paths: they start no timer, look up no
-// metric by label, and write a stored value as it is.
+// metric by label, and write a stored value as it is. The server is fasthttp,
+// because net/http's own work would be half the cost of either.
 package api
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"log/slog"
 	"net/http"
-	"strings"
+	"runtime/debug"
+	"slices"
 	"sync/atomic"
 	"time"
+
+	"github.com/valyala/fasthttp"
 
 	"github.com/recalc/recalc"
 	"github.com/recalc/recalc/clients/store"
@@ -61,20 +66,22 @@ type Server struct {
 	limits   limits
 	conns    *connections
 	stopping atomic.Bool
+	// life ends when the requests under way have had their grace.
+	life context.Context
 }
 
-// target is an aggregate with its own share of the readers, so that one whose
-// source hangs leaves room for the others.
+// target is an aggregate with its own bound on the reads that wait for its
+// source, so that one that hangs leaves room for cached reads and for the others.
 type target struct {
 	*recalc.Aggregate
-	readers budget
+	waiting budget
 }
 
 // New returns a Server. It starts nothing.
 func New(cfg Config) *Server {
 	s := &Server{cfg: cfg, targets: map[string]*target{}, limits: newLimits(), conns: newConnections(cfg.Metrics)}
 	for _, a := range cfg.Aggregates {
-		s.targets[a.Name()] = &target{Aggregate: a, readers: budget{most: maxReadersPerAggregate}}
+		s.targets[a.Name()] = &target{Aggregate: a, waiting: budget{most: maxWaitingPerAggregate}}
 	}
 	s.unrouted = &route{name: "other", serve: s.noRoute}
 	s.unrouted.metrics = cfg.Metrics.Route(s.unrouted.name)
@@ -89,46 +96,86 @@ func New(cfg Config) *Server {
 
 // exchange is one request and its reply.
 type exchange struct {
-	w     http.ResponseWriter
-	r     *http.Request
-	ctx   context.Context
-	conn  *conn
-	route *route
+	// http is reused once the handler returns, so nothing may keep its bytes.
+	http *fasthttp.RequestCtx
+	conn *conn
+	// ctx is patience, with the trace id and any span.
+	ctx      context.Context
+	patience patience
+	route    *route
 	// name and id are the path's parameters.
 	name, id string
-	// traceID is an array so that it can be a header's value without another allocation.
-	traceID [1]string
-	caller  *auth.Caller
-	target  *target
-	status  int
+	traceID  string
+	caller   *auth.Caller
+	target   *target
 	// cause is the error behind a 5xx, for the log.
 	cause error
 }
 
-// ServeHTTP answers one request.
-func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	start := time.Now()
-	x := &exchange{w: w, r: r, conn: connIn(r.Context()), traceID: [1]string{traceIDOf(r)}}
-	x.ctx = traceid.With(r.Context(), x.traceID[0])
-	w.Header()[traceid.Header] = x.traceID[:]
-	x.conn.headRead(r.ContentLength != 0)
-	x.route = s.match(x)
+func (s *Server) newExchange(rc *fasthttp.RequestCtx) *exchange {
+	x := &exchange{http: rc, conn: rc.Conn().(*conn)}
+	x.patience.Context, x.patience.conn = s.life, x.conn
+	x.traceID = traceIDFrom(x.header(traceid.Header))
+	x.ctx = traceid.With(&x.patience, x.traceID)
+	return x
+}
 
+func (x *exchange) header(name string) []byte { return x.http.Request.Header.Peek(name) }
+
+// hasBody reports whether the request has a length above zero, or is chunked.
+func (x *exchange) hasBody() bool {
+	length := x.http.Request.Header.ContentLength()
+	return length > 0 || length == -1
+}
+
+// handle answers one request.
+func (s *Server) handle(rc *fasthttp.RequestCtx) {
+	start := time.Now()
+	x := s.newExchange(rc)
+	if !x.hasBody() {
+		x.conn.enter(working)
+	}
+	x.route = s.match(x)
 	if s.cfg.Tracing != nil && x.route.access != open {
 		var end func(status int)
-		x.ctx, end = s.cfg.Tracing.Request(x.ctx, r.Header, x.route.name)
-		defer func() { end(x.status) }()
+		x.ctx, end = s.cfg.Tracing.Request(x.ctx, func(name string) string { return string(x.header(name)) }, x.route.name)
+		defer func() { end(rc.Response.StatusCode()) }()
 	}
-	if err := s.dispatch(x, start); err != nil {
+
+	err := s.dispatch(x, start)
+	if size := len(rc.Response.Body()); size > smallBody { // a client that reads slowly keeps it in memory
+		if s.limits.replyBytes.take(size) {
+			x.conn.held = size
+		} else {
+			rc.Response.Reset()
+			err = errOverloaded
+		}
+	}
+	if err != nil {
 		x.refuse(err)
 	}
+	x.patience.end()
+	rc.Response.Header.Set(traceid.Header, x.traceID)
+	if s.stopping.Load() {
+		rc.SetConnectionClose()
+	}
+	x.conn.enter(sending)
 	took := time.Since(start)
-	x.route.metrics.Observe(x.status, took)
+	x.route.metrics.Observe(rc.Response.StatusCode(), took)
 	s.logRequest(x, took)
 }
 
-func (s *Server) dispatch(x *exchange, now time.Time) error {
+func (s *Server) dispatch(x *exchange, now time.Time) (err error) {
+	defer func() {
+		if fault := recover(); fault != nil {
+			s.cfg.Logger.Error("a request panicked", "traceId", x.traceID, "route", x.route.name, "panic", fault, "stack", string(debug.Stack()))
+			err = refusef(status.Internal, "recalc has a fault; its log has more, under this trace id")
+		}
+	}()
 	r := x.route
+	if hasTooManyLines(&x.http.Request.Header) {
+		return errHeadTooLarge
+	}
 	if r.access == open {
 		return r.serve(x)
 	}
@@ -146,15 +193,20 @@ func (s *Server) dispatch(x *exchange, now time.Time) error {
 
 // authorize finds the caller and the aggregate, and checks that one may use the other.
 func (s *Server) authorize(x *exchange, now time.Time) (err error) {
-	scheme, token, _ := strings.Cut(header(x.r, "Authorization"), " ")
-	if token = strings.TrimLeft(token, " "); token == "" || !strings.EqualFold(scheme, "Bearer") {
+	scheme, given, _ := bytes.Cut(x.header("Authorization"), []byte(" "))
+	if given = bytes.TrimLeft(given, " "); len(given) == 0 || !bytes.EqualFold(scheme, []byte("Bearer")) {
 		return refusef(status.Unauthenticated, `send a token, as "Authorization: Bearer <token>"`)
+	}
+	token := x.conn.token
+	if token != string(given) {
+		token = string(given)
 	}
 	if x.caller, err = s.cfg.Verifier.Verify(token, now); errors.Is(err, auth.ErrNoKeys) {
 		return refusef(status.NotReady, "%v", auth.ErrNoKeys)
 	} else if err != nil {
 		return refusef(status.InvalidToken, "%v", err)
 	}
+	x.conn.token = token
 
 	if x.route.access == anyToken {
 		x.name = s.cfg.BuiltIn
@@ -176,32 +228,23 @@ func (s *Server) logRequest(x *exchange, took time.Duration) {
 	if x.cause != nil && x.route.failures.Allow() {
 		level, message = slog.LevelWarn, "request failed"
 	}
-	if !s.cfg.Logger.Enabled(x.ctx, level) {
+	if !s.cfg.Logger.Enabled(s.life, level) {
 		return
 	}
-	attrs := []any{"traceId", x.traceID[0], "route", x.route.name, "status", x.status, "took", took}
+	attrs := []any{"traceId", x.traceID, "route", x.route.name, "status", x.http.Response.StatusCode(), "took", took}
 	if x.target != nil {
 		attrs = append(attrs, "aggregate", x.name)
 	}
 	if x.cause != nil {
 		attrs = append(attrs, "error", x.cause)
 	}
-	s.cfg.Logger.Log(x.ctx, level, message, attrs...)
+	s.cfg.Logger.Log(s.life, level, message, attrs...)
 }
 
-// traceIDOf keeps the caller's trace id if it is safe to log and to send on.
-func traceIDOf(r *http.Request) string {
-	id := header(r, traceid.Header)
-	if id == "" || len(id) > 128 || strings.ContainsFunc(id, func(c rune) bool { return c < ' ' || c > '~' }) {
+// traceIDFrom keeps the caller's trace id if it is safe to log and to send on.
+func traceIDFrom(given []byte) string {
+	if len(given) == 0 || len(given) > 128 || slices.ContainsFunc(given, func(c byte) bool { return c < ' ' || c > '~' }) {
 		return traceid.New()
 	}
-	return id
-}
-
-// header is Header.Get for a key that is already canonical.
-func header(r *http.Request, key string) string {
-	if values := r.Header[key]; len(values) > 0 {
-		return values[0]
-	}
-	return ""
+	return string(given)
 }

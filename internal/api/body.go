@@ -14,7 +14,10 @@ import (
 	"github.com/recalc/recalc/status"
 )
 
-var errBodyTooLarge = refusef(status.PayloadTooLarge, "the body is larger than 1 MiB")
+var (
+	errBodyTooLarge = refusef(status.PayloadTooLarge, "the body is larger than 1 MiB")
+	errBodyCut      = refusef(status.BadRequest, "the body did not arrive whole")
+)
 
 // body holds a request's JSON while it is parsed.
 type body struct {
@@ -34,14 +37,20 @@ var bodies = sync.Pool{New: func() any { return new(body) }}
 func (s *Server) readBody(x *exchange) (*body, error) {
 	b := bodies.Get().(*body)
 	b.data, b.budget = b.small[:0], &s.limits.bodyBytes
-	if x.r.ContentLength > maxBodyBytes {
+	length := x.http.Request.Header.ContentLength()
+	if length > maxBodyBytes {
 		return b, errBodyTooLarge
 	}
-	if encoding := header(x.r, "Content-Encoding"); encoding != "" && !strings.EqualFold(encoding, "identity") {
+	if encoding := string(x.header("Content-Encoding")); encoding != "" && !strings.EqualFold(encoding, "identity") {
 		return b, refusef(status.BadRequest, "Content-Encoding %s is not read; send plain JSON", quote(encoding))
 	}
-	if err := b.fill(x.r.Body); err != nil {
-		return b, err
+	if x.hasBody() {
+		if err := b.fill(x.http.RequestBodyStream()); err != nil {
+			return b, err
+		}
+	}
+	if len(b.data) < length {
+		return b, errBodyCut
 	}
 	x.conn.enter(working)
 	return b, nil
@@ -65,7 +74,7 @@ func (b *body) fill(r io.Reader) error {
 		case err == io.EOF:
 			return nil
 		case err != nil:
-			return refusef(status.BadRequest, "the body did not arrive whole")
+			return errBodyCut
 		}
 	}
 }

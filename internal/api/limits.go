@@ -1,8 +1,13 @@
 package api
 
 import (
+	"bytes"
 	"sync/atomic"
 	"time"
+
+	"github.com/valyala/fasthttp"
+
+	"github.com/recalc/recalc/status"
 )
 
 // What one request may be.
@@ -15,6 +20,12 @@ const (
 	defaultPageSize         = 100
 	maxPageSize             = 1000
 )
+
+var errHeadTooLarge = refusef(status.BadRequest, "the URL and headers are over %d KiB or %d lines", maxHeaderBytes>>10, maxHeaderLines)
+
+func hasTooManyLines(h *fasthttp.RequestHeader) bool {
+	return bytes.Count(h.RawHeaders(), []byte("\n")) > maxHeaderLines
+}
 
 // How long each phase of a connection may last.
 const (
@@ -32,25 +43,27 @@ const (
 	maxConnections         = 4096
 	maxEnqueues            = 1280
 	maxReads               = 2560
-	maxReadersPerAggregate = 1280
+	maxWaitingPerAggregate = 1024
 	maxControl             = 128
 	maxEnqueuedIDs         = 128_000
-	// A body's first smallBody bytes are free; beyond that, all share maxBufferedBytes.
+	// A body of up to smallBody bytes is free. Larger requests share one bound, and larger replies another.
 	smallBody        = 8 << 10
 	maxBufferedBytes = 32 << 20
+	maxUnsentBytes   = 64 << 20
 )
 
 type limits struct {
-	enqueues, ids, reads, control, bodyBytes budget
+	enqueues, ids, reads, control, bodyBytes, replyBytes budget
 }
 
 func newLimits() limits {
 	return limits{
-		enqueues:  budget{most: maxEnqueues},
-		ids:       budget{most: maxEnqueuedIDs},
-		reads:     budget{most: maxReads},
-		control:   budget{most: maxControl},
-		bodyBytes: budget{most: maxBufferedBytes},
+		enqueues:   budget{most: maxEnqueues},
+		ids:        budget{most: maxEnqueuedIDs},
+		reads:      budget{most: maxReads},
+		control:    budget{most: maxControl},
+		bodyBytes:  budget{most: maxBufferedBytes},
+		replyBytes: budget{most: maxUnsentBytes},
 	}
 }
 

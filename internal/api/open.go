@@ -6,8 +6,10 @@ import (
 	"net/http"
 	"sync"
 
+	"github.com/valyala/fasthttp/fasthttpadaptor"
 	"go.yaml.in/yaml/v3"
 
+	"github.com/recalc/recalc/internal/auth"
 	"github.com/recalc/recalc/status"
 )
 
@@ -25,8 +27,7 @@ var openAPIDocument = sync.OnceValues(func() ([]byte, error) {
 func openAPI(x *exchange) error {
 	document, err := openAPIDocument()
 	if err == nil {
-		x.start(http.StatusOK)
-		_, _ = x.w.Write(document) // fails only when the caller has gone
+		x.write(http.StatusOK, "", document, "")
 	}
 	return err
 }
@@ -51,6 +52,9 @@ func (s *Server) ready(x *exchange) error {
 	if s.stopping.Load() {
 		return errStopping
 	}
+	if !s.cfg.ProbesOnly && !s.cfg.Verifier.Ready() {
+		return refusef(status.NotReady, "%v", auth.ErrNoKeys)
+	}
 	for _, st := range s.cfg.Stores {
 		if st.Refusal() != nil { // its text may quote a key, and so an id
 			return refusef(status.NotReady, `the store refuses this replica's login, grants or mode; the log and "recalc doctor" name the fix`)
@@ -64,10 +68,10 @@ func (s *Server) dashboard(x *exchange) error {
 	switch {
 	case s.cfg.UI == nil:
 		return refusef(status.NotFound, "this server has no dashboard")
-	case x.r.URL.Path == "/ui":
+	case string(x.http.URI().PathOriginal()) == "/ui":
 		// Relative, so that it also works under a proxy's prefix.
-		x.w.Header().Set("Location", "ui/")
-		x.start(http.StatusMovedPermanently)
+		x.http.Response.Header.Set("Location", "ui/")
+		x.http.SetStatusCode(http.StatusMovedPermanently)
 		return nil
 	}
 	return delegate(s.cfg.UI)(x)
@@ -75,20 +79,12 @@ func (s *Server) dashboard(x *exchange) error {
 
 // delegate serves a route with an ordinary handler.
 func delegate(h http.Handler) func(*exchange) error {
+	adapted := fasthttpadaptor.NewFastHTTPHandler(h)
 	return func(x *exchange) error {
-		x.conn.replying()
-		x.status = http.StatusOK
-		h.ServeHTTP(statusRecorder{x.w, &x.status}, x.r)
+		if x.hasBody() { // the adaptor would read all of it, whatever its size
+			return refusef(status.BadRequest, "this route takes no body")
+		}
+		adapted(x.http)
 		return nil
 	}
-}
-
-type statusRecorder struct {
-	http.ResponseWriter
-	status *int
-}
-
-func (w statusRecorder) WriteHeader(code int) {
-	*w.status = code
-	w.ResponseWriter.WriteHeader(code)
 }

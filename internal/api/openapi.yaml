@@ -388,7 +388,7 @@ components:
                 required: [overrides, effective]
                 properties: {overrides: {$ref: "#/components/schemas/Settings"}, effective: {$ref: "#/components/schemas/Settings"}}
     Failure:
-      description: A 400, 401, 403, 404, 405, 413, 502, 503 or 504.
+      description: A 400, 401, 403, 404, 405, 413, 431, 500, 502, 503 or 504.
       headers:
         Retry-After: {description: Seconds to wait; sent with every 503., schema: {type: integer}}
       content:
@@ -405,7 +405,7 @@ components:
                   code:
                     type: string
                     enum: [BAD_REQUEST, UNAUTHENTICATED, INVALID_TOKEN, FORBIDDEN, NOT_FOUND, METHOD_NOT_ALLOWED, PAYLOAD_TOO_LARGE,
-                      UPSTREAM_ERROR, UPSTREAM_TIMEOUT, QUEUE_FULL, CACHE_UNAVAILABLE, OVERLOADED, NOT_READY]
+                      UPSTREAM_ERROR, UPSTREAM_TIMEOUT, QUEUE_FULL, CACHE_UNAVAILABLE, OVERLOADED, NOT_READY, INTERNAL_ERROR]
                   message: {type: string}
 
   schemas:

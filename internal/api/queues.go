@@ -33,8 +33,10 @@ func showQueue(x *exchange) error {
 	return answer(x, http.StatusOK, queue, err)
 }
 
+func (x *exchange) query(name string) string { return string(x.http.QueryArgs().Peek(name)) }
+
 func listIDs(x *exchange) error {
-	state := status.State(x.r.URL.Query().Get("state"))
+	state := status.State(x.query("state"))
 	if !slices.Contains([]status.State{status.Pending, status.Due, status.Running, status.Retrying, status.Dead}, state) {
 		return refusef(status.BadRequest, "state is %s; use pending, due, running, retrying or dead", quote(string(state)))
 	}
@@ -44,13 +46,13 @@ func listIDs(x *exchange) error {
 func listDead(x *exchange) error { return listPage(x, status.Dead) }
 
 func listPage(x *exchange, state status.State) (err error) {
-	query, limit := x.r.URL.Query(), defaultPageSize
-	if text := query.Get("limit"); text != "" {
+	limit := defaultPageSize
+	if text := x.query("limit"); text != "" {
 		if limit, err = strconv.Atoi(text); err != nil || limit < 1 || limit > maxPageSize {
 			return refusef(status.BadRequest, "limit is %s; use 1 to %d", quote(text), maxPageSize)
 		}
 	}
-	page, err := x.target.IDs(x.ctx, state, query.Get("cursor"), limit)
+	page, err := x.target.IDs(x.ctx, state, x.query("cursor"), limit)
 	if page.IDs == nil {
 		page.IDs = []status.ID{}
 	}

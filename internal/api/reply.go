@@ -17,15 +17,6 @@ import (
 // statusClientGone counts a request whose caller hung up, as nginx does.
 const statusClientGone = 499
 
-// unchunked is the size of reply up to which net/http works out Content-Length.
-const unchunked = 2000
-
-var (
-	contentTypeJSON = []string{"application/json; charset=utf-8"}
-	dataOpening     = []byte(`{"data":`)
-	dataClosing     = []byte(`,"error":null}`)
-)
-
 var statusOf = map[status.Code]int{
 	status.BadRequest:       http.StatusBadRequest,
 	status.Unauthenticated:  http.StatusUnauthorized,
@@ -34,6 +25,7 @@ var statusOf = map[status.Code]int{
 	status.NotFound:         http.StatusNotFound,
 	status.MethodNotAllowed: http.StatusMethodNotAllowed,
 	status.PayloadTooLarge:  http.StatusRequestEntityTooLarge,
+	status.Internal:         http.StatusInternalServerError,
 	status.UpstreamError:    http.StatusBadGateway,
 	status.QueueFull:        http.StatusServiceUnavailable,
 	status.CacheUnavailable: http.StatusServiceUnavailable,
@@ -97,30 +89,30 @@ func explain(err error, admin bool) *refusal {
 }
 
 func (x *exchange) refuse(err error) {
-	if errors.Is(err, context.Canceled) && x.ctx.Err() != nil {
-		// The server ends a request with a refusal as the cause. Any other cause is the caller's leaving.
-		cause, ours := errors.AsType[*refusal](context.Cause(x.ctx))
-		if !ours {
-			x.w.Header().Set("Connection", "close")
-			x.start(statusClientGone)
-			return
-		}
-		err = cause
+	if ended := x.ctx.Err(); ended != nil && errors.Is(err, ended) {
+		err = x.patience.why()
+	}
+	if errors.Is(err, errHungUp) {
+		x.http.SetConnectionClose()
+		x.http.SetStatusCode(statusClientGone)
+		return
 	}
 	r := explain(err, x.caller != nil && x.caller.May(auth.Admin, ""))
 	code := statusOf[r.Code]
-	switch code {
-	case http.StatusUnauthorized:
-		x.w.Header().Set("WWW-Authenticate", "Bearer")
-	case http.StatusServiceUnavailable:
-		x.w.Header().Set("Retry-After", "1")
+	switch {
+	case r == errHeadTooLarge:
+		code = http.StatusRequestHeaderFieldsTooLarge
+		x.http.SetConnectionClose()
+	case code == http.StatusUnauthorized:
+		x.http.Response.Header.Set("WWW-Authenticate", "Bearer")
+	case code == http.StatusServiceUnavailable:
+		x.http.Response.Header.Set("Retry-After", "1")
 	}
 	if code >= http.StatusInternalServerError {
 		x.cause = err
 	}
 	failure, _ := json.Marshal(r) // two strings always encode
-	x.start(code)
-	fmt.Fprintf(x.w, `{"data":null,"error":%s}`, failure)
+	x.write(code, `{"data":null,"error":`, failure, "}")
 }
 
 // answer sends data, unless there is an error to return instead.
@@ -135,23 +127,14 @@ func answer[T any](x *exchange, code int, data T, err error) error {
 	return err
 }
 
-// send wraps JSON in the envelope. A write fails only when the caller has gone.
-func (x *exchange) send(code int, data []byte) {
-	if size := len(dataOpening) + len(data) + len(dataClosing); size > unchunked {
-		x.w.Header().Set("Content-Length", strconv.Itoa(size))
-	}
-	x.start(code)
-	_, _ = x.w.Write(dataOpening)
-	_, _ = x.w.Write(data)
-	_, _ = x.w.Write(dataClosing)
-}
+// send wraps JSON in the envelope.
+func (x *exchange) send(code int, data []byte) { x.write(code, `{"data":`, data, `,"error":null}`) }
 
-func (x *exchange) start(code int) {
-	h := x.w.Header()
-	h["Content-Type"] = contentTypeJSON
-	if interrupted := x.conn.replying(); interrupted {
-		h.Set("Connection", "close")
-	}
-	x.status = code
-	x.w.WriteHeader(code)
+func (x *exchange) write(code int, opening string, middle []byte, closing string) {
+	reply := &x.http.Response
+	reply.SetStatusCode(code)
+	reply.Header.SetContentType("application/json; charset=utf-8")
+	reply.SetBodyString(opening)
+	reply.AppendBody(middle)
+	reply.AppendBodyString(closing)
 }

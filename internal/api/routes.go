@@ -1,7 +1,6 @@
 package api
 
 import (
-	"cmp"
 	"net/http"
 	"net/url"
 	"strings"
@@ -85,17 +84,17 @@ func (r *route) prepare(m *telemetry.Metrics) {
 // maxSegments is one more than the longest pattern has.
 const maxSegments = 6
 
-// match finds x's route and fills in its parameters. It stands in for
-// http.ServeMux, which would redirect the id ".." to another path.
+// match finds x's route and fills in its parameters. It works on the path as it
+// came, since cleaning it would turn an id such as ".." into another route.
 func (s *Server) match(x *exchange) *route {
 	var room [maxSegments]string
-	path := splitPath(x.r.URL, room[:0])
-	method := x.r.Method
-	if method == http.MethodHead {
-		method = http.MethodGet
+	path := splitPath(string(x.http.URI().PathOriginal()), room[:0])
+	method := x.http.Method()
+	if x.http.IsHead() {
+		method = []byte(http.MethodGet)
 	}
 	for _, r := range s.routes {
-		if r.method == method {
+		if r.method == string(method) {
 			if name, id, ok := r.fit(path); ok {
 				x.name, x.id = name, id
 				return r
@@ -106,15 +105,14 @@ func (s *Server) match(x *exchange) *route {
 }
 
 // splitPath appends the path's decoded segments to path, up to maxSegments.
-// One trailing slash is ignored.
-func splitPath(u *url.URL, path []string) []string {
-	// RawPath is set whenever an escape, such as %2F, could not be told from Path.
-	rest := strings.TrimPrefix(cmp.Or(u.RawPath, u.Path), "/")
+// One trailing slash is ignored. A malformed escape gives an empty segment, which fits no route.
+func splitPath(raw string, path []string) []string {
+	rest := strings.TrimPrefix(raw, "/")
 	for rest != "" && len(path) < maxSegments {
 		var segment string
 		segment, rest, _ = strings.Cut(rest, "/")
-		if u.RawPath != "" {
-			segment, _ = url.PathUnescape(segment) // net/http has refused malformed escapes
+		if strings.Contains(segment, "%") {
+			segment, _ = url.PathUnescape(segment)
 		}
 		path = append(path, segment)
 	}
@@ -140,7 +138,11 @@ func (r *route) fit(path []string) (name, id string, ok bool) {
 }
 
 func (s *Server) noRoute(x *exchange) error {
-	path := splitPath(x.r.URL, nil)
+	raw := string(x.http.URI().PathOriginal())
+	if _, err := url.PathUnescape(raw); err != nil {
+		return refusef(status.BadRequest, "the path has an %v; write a percent sign as %%25", err)
+	}
+	path := splitPath(raw, nil)
 	var allowed []string
 	for _, r := range s.routes {
 		if _, _, ok := r.fit(path); ok {
@@ -149,7 +151,7 @@ func (s *Server) noRoute(x *exchange) error {
 	}
 	switch methods := strings.Join(allowed, ", "); {
 	case methods != "":
-		x.w.Header().Set("Allow", methods)
+		x.http.Response.Header.Set("Allow", methods)
 		return refusef(status.MethodNotAllowed, "this path takes %s", methods)
 	case s.cfg.ProbesOnly:
 		return refusef(status.NotFound, "this replica has ROLE=worker, and serves only /health, /ready and /metrics")

@@ -2,81 +2,123 @@ package api
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"net"
-	"net/http"
 	"sync"
 	"time"
+
+	"github.com/valyala/fasthttp"
+
+	"github.com/recalc/recalc/internal/traceid"
+	"github.com/recalc/recalc/status"
 )
 
-// lastWords is how long a stopping server waits for a request from a connection
-// that has just opened, and for interrupted handlers to send their 503.
+// lastWords is how long a closing connection waits for its client: to send a
+// first request, or to read a last reply.
 const lastWords = 300 * time.Millisecond
 
-// Serve answers requests on ln until ctx ends. It then stops within about grace:
+func init() {
+	// By default a connection keeps the buffer of its largest reply for good.
+	fasthttp.SetBodySizePoolLimit(smallBody, smallBody)
+}
+
+// Serve answers requests on ln until ctx ends, and can be called once. It then
+// stops within about grace:
 //
 //  1. /ready fails, and connections close after their current request. New ones
 //     are still served, since a load balancer learns of the stop late.
 //  2. Once the requests that were under way have finished, the listener closes.
 //  3. Requests that outlast grace get a 503.
 func (s *Server) Serve(ctx context.Context, ln net.Listener, grace time.Duration) error {
-	s.conns.Listener = ln
-	server := &http.Server{
-		Handler:        s,
-		MaxHeaderBytes: maxHeaderBytes,
-		ErrorLog:       slog.NewLogLogger(s.cfg.Logger.Handler(), slog.LevelError),
-		ConnContext: func(ctx context.Context, accepted net.Conn) context.Context {
-			c := accepted.(*conn)
-			ctx, c.cancel = context.WithCancelCause(ctx)
-			return context.WithValue(ctx, connKey{}, c)
-		},
-		ConnState: func(c net.Conn, state http.ConnState) {
-			if state == http.StateIdle {
-				c.(*conn).enter(idle)
-			}
-		},
-		DisableGeneralOptionsHandler: true,
-	}
+	life, end := context.WithCancelCause(context.Background())
+	s.life = life
 	var running sync.WaitGroup
-	defer running.Wait()
-	defer server.Close()
-	watching, stopWatching := context.WithCancel(context.Background())
-	defer stopWatching()
-	running.Go(func() { s.conns.watch(watching) })
+	running.Go(func() { s.conns.watch(life) })
 	failed := make(chan error, 1)
-	running.Go(func() { failed <- server.Serve(s.conns) })
+	go func() { failed <- s.acceptAll(ln, &running) }()
 
+	var err error
 	select {
-	case err := <-failed:
-		return err
+	case err = <-failed:
 	case <-ctx.Done():
 	}
 	stopped := clock()
 	s.stopping.Store(true)
-	server.SetKeepAlivesEnabled(false)
 	s.conns.await(stopped, stopped+grace)
 	ln.Close()
+	if err == nil {
+		<-failed
+	}
 	s.conns.await(stopped+grace, stopped+grace)
-	s.conns.each(func(c *conn, state int64) {
-		if p, _ := unpack(state); p == working {
-			c.interrupt(state, errStopping)
-		}
-	})
+	end(errStopping)
 	s.conns.await(clock()+lastWords, clock()+lastWords)
-	return nil
+	s.conns.each(func(c *conn, _ phase, _ time.Duration) { c.abort() })
+	running.Wait()
+	return err
 }
 
-// await returns at deadline, or once no request is in a phase that began before began.
-func (l *connections) await(began, deadline time.Duration) {
-	for ; clock() < deadline; time.Sleep(5 * time.Millisecond) {
-		busy := false
-		l.each(func(_ *conn, state int64) {
-			p, since := unpack(state)
-			silent := p == idle || p == opened && clock()-since > lastWords
-			busy = busy || !silent && since <= began
-		})
-		if !busy {
-			return
-		}
+func (s *Server) acceptAll(ln net.Listener, running *sync.WaitGroup) error {
+	server := &fasthttp.Server{
+		Handler:        s.handle,
+		ErrorHandler:   s.handleMalformed,
+		HeaderReceived: limitHeaderLines,
+		ConnState:      s.follow,
+		ReadBufferSize: maxHeaderBytes,
+		// Bodies stay on the socket until readBody, which comes after the token's check.
+		StreamRequestBody:            true,
+		MaxRequestBodySize:           1,
+		DisablePreParseMultipartForm: true,
+		NoDefaultServerHeader:        true,
+		NoDefaultContentType:         true,
+		LazyRequestTime:              true,
+		SecureErrorLogMessage:        true,
+		Logger:                       slog.NewLogLogger(s.cfg.Logger.Handler(), slog.LevelError),
 	}
+	for {
+		c, err := s.conns.accept(ln)
+		if err != nil {
+			return err
+		}
+		running.Go(func() {
+			defer s.conns.forget(c)
+			_ = server.ServeConn(c) // a client's fault, which it has been told
+		})
+	}
+}
+
+// follow keeps a connection's phase outside the handler.
+func (s *Server) follow(accepted net.Conn, state fasthttp.ConnState) {
+	c := accepted.(*conn)
+	if state == fasthttp.StateActive {
+		c.enter(receiving)
+		return
+	}
+	c.enter(idle)
+	if c.held > 0 {
+		s.limits.replyBytes.give(c.held)
+		c.held = 0
+	}
+}
+
+// limitHeaderLines keeps a request with too many lines, each of which costs far
+// more memory than its few bytes, from waiting for a body. The handler refuses it.
+func limitHeaderLines(h *fasthttp.RequestHeader) (limit fasthttp.RequestConfig) {
+	if hasTooManyLines(h) {
+		limit.ReadTimeout = time.Nanosecond
+	}
+	return limit
+}
+
+// handleMalformed answers what cannot be read as a request.
+func (s *Server) handleMalformed(rc *fasthttp.RequestCtx, err error) {
+	x := s.newExchange(rc)
+	rc.Response.Header.Set(traceid.Header, x.traceID)
+	if _, large := errors.AsType[*fasthttp.ErrSmallBuffer](err); large || hasTooManyLines(&rc.Request.Header) {
+		x.refuse(errHeadTooLarge)
+	} else {
+		x.refuse(refusef(status.BadRequest, "the request is not whole, valid HTTP/1.1"))
+	}
+	x.conn.enter(sending)
+	s.unrouted.metrics.Observe(rc.Response.StatusCode(), 0)
 }

@@ -57,12 +57,9 @@ func (s *Server) readValue(x *exchange) error {
 }
 
 func (s *Server) read(x *exchange) error {
-	if !x.target.readers.take(1) {
-		return errOverloaded
-	}
-	defer x.target.readers.give(1)
+	x.patience.room = &x.target.waiting
 	ctx := x.ctx
-	if wantsFresh(x.r) {
+	if x.wantsFresh() {
 		ctx = cache.WithNoCache(ctx)
 	}
 	value, err := x.target.Read(ctx, x.id)
@@ -72,9 +69,9 @@ func (s *Server) read(x *exchange) error {
 	return err
 }
 
-func wantsFresh(r *http.Request) bool {
-	for _, line := range r.Header["Cache-Control"] {
-		for directive := range strings.SplitSeq(line, ",") {
+func (x *exchange) wantsFresh() bool {
+	for _, line := range x.http.Request.Header.PeekAll("Cache-Control") {
+		for directive := range strings.SplitSeq(string(line), ",") {
 			if d := strings.TrimSpace(directive); strings.EqualFold(d, "no-cache") || strings.EqualFold(d, "no-store") {
 				return true
 			}

@@ -51,9 +51,13 @@ type jwks struct {
 func (j *jwks) run(ctx context.Context) {
 	for ctx.Err() == nil {
 		j.refresh(ctx)
+		wait := refreshEvery
+		if j.current.Load() == nil {
+			wait = j.pause // the replica is not ready until a fetch succeeds
+		}
 		select {
 		case <-ctx.Done():
-		case <-time.After(refreshEvery):
+		case <-time.After(wait):
 		}
 	}
 }

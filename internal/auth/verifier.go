@@ -74,6 +74,9 @@ func (v *Verifier) Run(ctx context.Context) {
 	}
 }
 
+// Ready reports whether every kind of token can be judged, which takes one good fetch of the JWKS.
+func (v *Verifier) Ready() bool { return v.jwks == nil || v.jwks.current.Load() != nil }
+
 // Verify returns the caller that token proves. Its errors are fit to show to that caller.
 func (v *Verifier) Verify(token string, now time.Time) (*Caller, error) {
 	if len(token) > maxTokenBytes {

@@ -50,9 +50,9 @@ func StartTracing(ctx context.Context, service, version string, log *slog.Logger
 func (t *Tracing) Close(ctx context.Context) error { return t.provider.Shutdown(ctx) }
 
 // Request starts the span of an incoming request, under the caller's traceparent.
-func (t *Tracing) Request(ctx context.Context, header http.Header, route string) (_ context.Context, end func(status int)) {
+func (t *Tracing) Request(ctx context.Context, header func(name string) string, route string) (_ context.Context, end func(status int)) {
 	method, pattern, _ := strings.Cut(route, " ")
-	ctx = propagation.TraceContext{}.Extract(ctx, propagation.HeaderCarrier(header))
+	ctx = propagation.TraceContext{}.Extract(ctx, propagation.MapCarrier{"traceparent": header("traceparent"), "tracestate": header("tracestate")})
 	ctx, span := t.start(ctx, route, trace.SpanKindServer, attribute.String("http.request.method", method), attribute.String("http.route", pattern))
 	return ctx, func(status int) {
 		span.SetAttributes(attribute.Int("http.response.status_code", status))
