@@ -46,6 +46,7 @@ func usageError(format string, args ...any) error {
 }
 
 func newRootCommand(env lookupEnv) *cobra.Command {
+	serve := newServeCommand(env)
 	root := &cobra.Command{
 		Use:   "recalc",
 		Short: "Keep derived values fresh in Redis",
@@ -54,6 +55,7 @@ recalc collapses the requests, recomputes each value from its source and stores
 it where any service can read it.
 
 Without a command it serves. To see it work, run "recalc demo".`,
+		RunE:          serve.RunE,
 		Version:       version(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
@@ -64,6 +66,9 @@ Without a command it serves. To see it work, run "recalc demo".`,
 		&cobra.Group{ID: groupSetUp, Title: "Set up:"},
 	)
 	root.AddCommand(
+		serve,
+		newDemoCommand(),
+		newTokenCommand(env),
 		newVersionCommand(),
 		newACLCommand(env),
 		newStatusCommand(env),

@@ -1,0 +1,222 @@
+// Package service assembles a replica from its settings and runs it.
+//
+// A replica starts while its store or its sources are down. It stops in this
+// order: /ready fails and no more ids are claimed; requests and loads under way
+// get the grace period, together; unfinished ids are handed back; and only then
+// do the stores close.
+package service
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/recalc/recalc"
+	"github.com/recalc/recalc/cache"
+	"github.com/recalc/recalc/clients/source"
+	"github.com/recalc/recalc/clients/store"
+	"github.com/recalc/recalc/internal/api"
+	"github.com/recalc/recalc/internal/auth"
+	"github.com/recalc/recalc/internal/config"
+	"github.com/recalc/recalc/internal/dashboard"
+	"github.com/recalc/recalc/internal/embedded"
+	"github.com/recalc/recalc/internal/telemetry"
+)
+
+// flushLimit bounds the export of the last spans.
+const flushLimit = 2 * time.Second
+
+// replica is the parts of a running service.
+type replica struct {
+	cfg     *config.Config
+	version string
+	log     *slog.Logger
+	metrics *telemetry.Metrics
+	tracing *telemetry.Tracing // nil while it is off
+
+	// stores holds the cache's, and then the queues' if that is another.
+	stores     []*store.Store
+	aggregates []*recalc.Aggregate
+	// closers run in reverse, once nothing uses what they close.
+	closers []func()
+}
+
+// Run serves on ln until ctx ends, and returns when all has stopped and ln is closed.
+func Run(ctx context.Context, cfg *config.Config, ln net.Listener, version string, log *slog.Logger) error {
+	defer ln.Close()
+	log = log.With("service", cfg.Deployment)
+	if cfg.Pod != "" {
+		log = log.With("pod", cfg.Pod)
+	}
+	r := &replica{cfg: cfg, version: version, log: log, metrics: telemetry.NewMetrics(version, string(cfg.Role))}
+	defer func() {
+		for _, closer := range slices.Backward(r.closers) {
+			closer()
+		}
+	}()
+	if err := r.startTracing(ctx); err != nil {
+		return err
+	}
+	if err := r.openStores(); err != nil {
+		return err
+	}
+	for _, def := range cfg.Aggregates {
+		if err := r.addAggregate(def); err != nil {
+			return fmt.Errorf("aggregate %s: %w", def.Name, err)
+		}
+	}
+	r.metrics.WatchAggregates(r.aggregates)
+	return r.run(ctx, ln)
+}
+
+func (r *replica) startTracing(ctx context.Context) (err error) {
+	if !r.cfg.Tracing {
+		return nil
+	}
+	if r.tracing, err = telemetry.StartTracing(ctx, r.cfg.Deployment, r.version, r.log); err != nil {
+		return err
+	}
+	r.closers = append(r.closers, func() {
+		ctx, cancel := context.WithTimeout(context.Background(), flushLimit)
+		defer cancel()
+		if err := r.tracing.Close(ctx); err != nil {
+			r.log.Warn("the last spans were not exported", "error", err)
+		}
+	})
+	return nil
+}
+
+func (r *replica) openStores() error {
+	cacheConfig := r.cfg.Cache
+	if r.cfg.Embedded {
+		server, err := embedded.Start()
+		if err != nil {
+			return err
+		}
+		r.closers = append(r.closers, server.Close)
+		cacheConfig.URL = server.URL()
+		r.log.Warn("using the embedded store: no other process sees it, and queued ids end with this one; set CACHE_URL to use Redis")
+	}
+	err := r.openStore("cache", cacheConfig)
+	if err == nil && r.cfg.Queue != nil {
+		err = r.openStore("queue", *r.cfg.Queue)
+	}
+	return err
+}
+
+func (r *replica) openStore(name string, cfg store.Config) error {
+	cfg.Logger = r.log.With("store", name)
+	s, err := store.New(cfg)
+	if err != nil {
+		return err
+	}
+	r.stores = append(r.stores, s)
+	r.closers = append(r.closers, func() { s.Close() })
+	r.metrics.WatchStore(name, s)
+	return nil
+}
+
+func (r *replica) addAggregate(def config.Aggregate) error {
+	cfg := def.Settings
+	cfg.Store, cfg.QueueStore = r.stores[0], r.stores[len(r.stores)-1]
+	cfg.ShutdownGrace, cfg.Logger = r.cfg.ShutdownGrace, r.log
+	cfg.OnFresh = r.metrics.Freshness(def.Name)
+
+	client, err := source.New(def.Definition, source.Config{
+		Service:   cfg.Service,
+		JWTSecret: r.cfg.Auth.Secret,
+		UserAgent: r.userAgent(),
+		Store:     cfg.Store,
+		RateKey:   recalc.KeyFor(cfg, "rate"),
+		Logger:    r.log,
+		Transport: func(next http.RoundTripper) http.RoundTripper {
+			if r.tracing != nil {
+				next = r.tracing.Source(next)
+			}
+			return r.metrics.Source(def.Name, next)
+		},
+	})
+	if err != nil {
+		return err
+	}
+	r.closers = append(r.closers, client.Close)
+	cfg.SetRate = client.SetRate
+	if def.Sweep != nil {
+		cfg.List = client.List
+	}
+	load := cache.Loader(client.Load)
+	if r.tracing != nil {
+		load = r.tracing.Loader(def.Name, load)
+	}
+	a, err := recalc.NewRaw(cfg, load)
+	r.aggregates = append(r.aggregates, a)
+	return err
+}
+
+func (r *replica) userAgent() string {
+	agent := r.cfg.Deployment + " recalc/" + r.version
+	if r.cfg.Pod != "" {
+		agent += " (" + r.cfg.Pod + ")"
+	}
+	return agent
+}
+
+// meetStores asks each store for something, so that even the first /ready knows
+// of a refused login. The stores log and remember what goes wrong.
+func (r *replica) meetStores(ctx context.Context) {
+	first := r.aggregates[0]
+	var wg sync.WaitGroup
+	wg.Go(func() { _, _ = first.Status(ctx) })
+	wg.Go(func() { _, _ = r.stores[0].Get(ctx, recalc.KeyFor(r.cfg.Aggregates[0].Settings, "probe")) })
+	wg.Wait()
+}
+
+func (r *replica) run(ctx context.Context, ln net.Listener) error {
+	verifier := auth.NewVerifier(r.cfg.Auth, r.cfg.Services(), r.log)
+	server := api.New(api.Config{
+		Service:    r.cfg.Service,
+		Aggregates: r.aggregates,
+		BuiltIn:    config.BuiltInName,
+		Stores:     r.stores,
+		Embedded:   r.cfg.Embedded,
+		ProbesOnly: r.cfg.Role == config.Worker,
+		Verifier:   verifier,
+		UI:         dashboard.Handler(),
+		Metrics:    r.metrics,
+		Tracing:    r.tracing,
+		Logger:     r.log,
+	})
+	r.meetStores(ctx)
+	r.log.Info("listening", "address", ln.Addr().String(), "role", r.cfg.Role, "aggregates", len(r.aggregates), "version", r.version)
+
+	// If one part fails, the others stop as they would on a signal.
+	parts, ctx := errgroup.WithContext(ctx)
+	parts.Go(func() error { return server.Serve(ctx, ln, r.cfg.ShutdownGrace) })
+	for _, a := range r.aggregates {
+		work := a.Run
+		if r.cfg.Role == config.API {
+			work = a.Follow
+		}
+		parts.Go(func() error { return work(ctx) })
+	}
+	parts.Go(func() error { return recalc.WatchUndefined(ctx, r.aggregates, r.cfg.Replaced()...) })
+	if r.cfg.Role != config.Worker {
+		parts.Go(func() error {
+			verifier.Run(ctx)
+			return nil
+		})
+	}
+
+	<-ctx.Done()
+	r.log.Info("stopping", "grace", r.cfg.ShutdownGrace)
+	err := parts.Wait()
+	r.log.Info("stopped")
+	return err
+}
