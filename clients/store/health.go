@@ -40,7 +40,7 @@ func (h *health) observe(err error) bool {
 		}
 		return false
 	}
-	why := fmt.Errorf("%s is marked down: %w", h.name, err)
+	why := fmt.Errorf("%s is %w: %w", h.name, errShunned, err)
 	if h.strikes.Add(1) < strikesToDown || !h.down.CompareAndSwap(nil, &why) {
 		return false
 	}

@@ -22,10 +22,8 @@ func Run(ctx context.Context, calls ...*Call) error {
 	if err := ctx.Err(); err != nil {
 		fail(calls, err)
 	} else {
-		deadline := time.Now().Add(s.cfg.Timeout)
-		for todo := calls; len(todo) > 0; todo = s.unrun(todo, deadline) {
-			s.send(todo, deadline)
-		}
+		s.attempt(calls)
+		s.retry(ctx, calls)
 	}
 	var first error
 	for _, c := range calls {
@@ -41,6 +39,13 @@ func Run(ctx context.Context, calls ...*Call) error {
 		}
 	}
 	return first
+}
+
+func (s *Store) attempt(calls []*Call) {
+	deadline := time.Now().Add(s.cfg.Timeout)
+	for todo := calls; len(todo) > 0; todo = s.unrun(todo, deadline) {
+		s.send(todo, deadline)
+	}
 }
 
 // Chain runs first and then last, and returns the first error. On one server

@@ -19,11 +19,12 @@ var errBacklog = errors.New("the deadline passed before the command was sent")
 
 // shard is one primary: the whole store, or a cluster node.
 type shard struct {
-	store  *Store
-	name   string // its address, or its name among the sentinels
-	dial   func() *redis.Client
-	client atomic.Pointer[redis.Client]
-	health *health
+	store   *Store
+	name    string // its address, or its name among the sentinels
+	dial    func() *redis.Client
+	client  atomic.Pointer[redis.Client]
+	health  *health
+	breaker *breaker
 	// Confirmed calls have their own pipelines, so that a lagging replica
 	// holds up no read.
 	plain, confirmed *merge.Group[request]
@@ -42,11 +43,11 @@ type request struct {
 }
 
 func (s *Store) newShard(name string, dial func() *redis.Client) *shard {
-	sh := &shard{store: s, name: name, dial: dial}
+	sh := &shard{store: s, name: name, dial: dial, breaker: s.newBreaker(name)}
 	sh.client.Store(dial())
 	sh.health = &health{store: s, name: name, probe: sh.ping}
-	sh.plain = merge.New(maxPipeline, func(batch []request) { sh.exchange(batch, false) })
-	sh.confirmed = merge.New(maxPipeline, func(batch []request) { sh.exchange(batch, true) })
+	sh.plain = merge.New(maxPipeline, func(batch []request) { sh.guarded(batch, false) })
+	sh.confirmed = merge.New(maxPipeline, func(batch []request) { sh.guarded(batch, true) })
 	sh.replicas.glanceAt.Store(time.Now().Add(glanceEvery).UnixMilli())
 	return sh
 }

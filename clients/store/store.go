@@ -4,7 +4,8 @@
 // It guarantees that:
 //
 //   - every command has a deadline, and nothing waits past it;
-//   - a command that may have run is never sent again;
+//   - a command that may have run is never sent again, unless it is a read and
+//     Config.Retry asks;
 //   - after three failures in a row a server is marked down, and commands fail
 //     at once until a probe succeeds;
 //   - a confirmed call returns only when the server's replicas have it.
@@ -64,6 +65,11 @@ type Config struct {
 	// LatestURL, if set, is asked for each new connection, which logs in with
 	// the user and password of its answer. The rest of that URL is ignored.
 	LatestURL func() (string, error)
+	// Retry and Breaker are off unless set.
+	Retry   Retry
+	Breaker Breaker
+	// Stagger is the longest that Connect waits before it connects.
+	Stagger time.Duration
 	// Logger hears when a server goes down or comes back; nil means slog.Default().
 	Logger *slog.Logger
 }
@@ -104,6 +110,9 @@ func New(cfg Config) (*Store, error) {
 	}
 	if cfg.Logger == nil {
 		cfg.Logger = slog.Default()
+	}
+	if err := cfg.checkPolicies(); err != nil {
+		return nil, fmt.Errorf("store: %w", err)
 	}
 	s := &Store{cfg: cfg}
 	if err := s.connect(); err != nil {
@@ -164,7 +173,7 @@ func (s *Store) Slotted() bool {
 // Down reports whether a server that is in use is marked down.
 func (s *Store) Down() bool {
 	down := s.cluster != nil && s.slots.err() != nil
-	s.eachShard(func(sh *shard) { down = down || sh.health.err() != nil })
+	s.eachShard(func(sh *shard) { down = down || sh.health.err() != nil || sh.tripped() })
 	return down
 }
 
