@@ -10,6 +10,8 @@ import (
 // the newcomer must see. Loads without a lease share the empty token.
 type flightKey struct{ id, token string }
 
+func (l Lease) flight() flightKey { return flightKey{l.ID, l.token} }
+
 // flight is one call of a Loader on behalf of readers.
 type flight struct {
 	wants   []leasedWant
@@ -48,7 +50,7 @@ func (e *Entries) board(ctx context.Context, wants []leasedWant, load Loader, pa
 	var refused []Lease
 	e.mu.Lock()
 	for _, w := range wants {
-		key := flightKey{w.id, w.lease.token}
+		key := w.lease.flight()
 		s, flying := e.flights[key]
 		switch {
 		case flying && !w.fresh:
@@ -95,7 +97,7 @@ func (e *Entries) fly(ctx context.Context, f *flight, load Loader) {
 
 	e.mu.Lock()
 	for _, l := range leases {
-		if key := (flightKey{l.ID, l.token}); e.flights[key].flight == f {
+		if key := l.flight(); e.flights[key].flight == f {
 			delete(e.flights, key)
 		}
 	}

@@ -170,6 +170,7 @@ func TestARefusedWorkerIsSupersededOnlyByANewEntry(t *testing.T) {
 
 		undone := e.begin(false)
 		e.s.Client.Del(e.ctx, rawLease)
+		require.Equal(e.t, cache.FillResult{}, e.fill(undone, "2"), "the old one is gone, and no other has come")
 		e.s.Client.Set(e.ctx, rawEntry, "1", time.Hour)
 		require.Equal(e.t, cache.FillResult{}, e.fill(undone, "2"), "a failover brought the old one back")
 

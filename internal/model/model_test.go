@@ -64,8 +64,8 @@ type move func(*rapid.T, *world) string
 
 // moves lists each by its weight.
 var moves = slices.Concat(
-	slices.Repeat([]move{step}, 18), slices.Repeat([]move{start}, 7),
-	[]move{renew, renew, deliver, deliver, passTime, evict, kill},
+	slices.Repeat([]move{step}, 9), slices.Repeat([]move{start}, 11), slices.Repeat([]move{renew}, 4),
+	[]move{deliver, deliver, passTime, passTime, evict, evict, evict, kill},
 )
 
 var fates = append(slices.Repeat([]fate{answered}, 13), replyLost, late, neverRuns)
@@ -84,8 +84,8 @@ func choose[T any](t *rapid.T, label string, from []T) T {
 }
 
 func start(t *rapid.T, w *world) string {
-	if len(w.processes) >= 4 {
-		return ""
+	if len(w.processes) >= 3 {
+		return step(t, w)
 	}
 	// Races need one id, and the cap needs three.
 	ids := choose(t, "ids", [][]string{{"a"}, {"a"}, {"a"}, {"a"}, {"a"}, {"b"}, {"a", "b"}, {"b", "c"}})
@@ -104,8 +104,17 @@ func start(t *rapid.T, w *world) string {
 	})
 	w.started++
 	p := w.spawn(fmt.Sprintf("#%d %s", w.started, r.name), r.life)
+	// Races need whole operations inside one another's gaps, which single
+	// steps at random would seldom line up. So a process gets a head start.
+	did := p.name + " starts"
+	for range choose(t, "head start", []int{0, 1, 2, 3, 4, 9}) {
+		if did += ", " + p.next; !p.step(answered) {
+			return did + ", and ends"
+		}
+		w.check()
+	}
 	w.processes = append(w.processes, p)
-	return p.name + " starts"
+	return did
 }
 
 func step(t *rapid.T, w *world) string {

@@ -62,7 +62,7 @@ var mutants = []mutant{
 	},
 	{
 		"loads are shared by entry and token", "cache/flight.go",
-		"key := flightKey{w.id, w.lease.token}", "key := flightKey{id: w.id}", []string{"./cache"},
+		"flightKey{l.ID, l.token}", "flightKey{id: l.ID}", []string{"./cache"},
 	},
 	{
 		"a refused fill is done only if the entry is new", "cache/fill.lua",
@@ -107,6 +107,9 @@ func TestRemovingAnyRuleFailsATest(t *testing.T) {
 			overlay := overlayOf(t, path, strings.Replace(string(source), m.with, m.without, 1))
 			for _, pkg := range m.packages {
 				cmd := exec.Command("go", "test", "-overlay", overlay, "-vet=off", "-failfast", "-count=1", "-timeout=90s", pkg)
+				if pkg == model {
+					cmd.Args = append(cmd.Args, "-rapid.shrinktime=1s")
+				}
 				cmd.Dir = root
 				out, _ := cmd.CombinedOutput() // the output tells a failed test from a failed build
 				if failed := failedTest.FindSubmatch(out); failed != nil {

@@ -1,0 +1,32 @@
+.DEFAULT_GOAL := help
+.PHONY: help build demo test race lint chaos model mutants bench dist
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-11s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+build: ## Build bin/recalc
+	CGO_ENABLED=0 go build -trimpath -o bin/recalc ./cmd/recalc
+
+demo: ## Run the service on an embedded store, with a sample source
+	go run ./cmd/recalc demo
+
+test: ## Run the tests on miniredis, and on a real server if one is on the PATH
+	@server=$${RECALC_TEST_SERVER:-$$(command -v redis-server || command -v valkey-server)}; \
+	if [ -n "$$server" ]; then echo "Testing on miniredis and on $$("$$server" --version)"; \
+	else echo "Testing on miniredis only: install redis-server or valkey-server for the rest"; fi
+	go test ./...
+
+race: ## Run the concurrent packages' tests under the race detector
+	go test -race . ./cache/... ./clients/... ./queue ./lock ./internal/api ./internal/merge
+
+lint: ## Run go vet and golangci-lint on both modules
+	go vet ./...
+	cd bench && go vet ./...
+	golangci-lint run ./...
+	cd bench && golangci-lint run ./...
+
+model: ## Check P1-P4 over 20,000 random interleavings in each refresh mode; SEED=n
+	go test ./internal/model -count=1 -timeout=0 -rapid.checks=20000 -rapid.seed=$(or $(SEED),1)
+
+mutants: ## Remove each rule of the protocol in turn, and expect a test to fail
+	go test ./internal/mutants -count=1 -timeout=0 -v -mutate
