@@ -16,8 +16,13 @@ func (l Lease) flight() flightKey { return flightKey{l.ID, l.token} }
 type flight struct {
 	wants   []leasedWant
 	results []Result
+	began   time.Time
 	done    chan struct{}
 }
+
+// unleasedAge is how long a load without a lease takes on more readers. It
+// hears of no other process's change, so only its age bounds how stale it is.
+const unleasedAge = time.Second
 
 // seat is one id's place on a flight.
 type seat struct {
@@ -46,14 +51,14 @@ func (r rider) await(ctx context.Context) Result {
 // board seats each want on a flight under way or on a new one. While patient,
 // wants whose lease is held in another process are returned as waiting.
 func (e *Entries) board(ctx context.Context, wants []leasedWant, load Loader, patient bool) (riders []rider, waiting []want) {
-	next := &flight{done: make(chan struct{})}
+	next := &flight{began: time.Now(), done: make(chan struct{})}
 	var refused []Lease
 	e.mu.Lock()
 	for _, w := range wants {
 		key := w.lease.flight()
 		s, flying := e.flights[key]
 		switch {
-		case flying && !w.fresh:
+		case flying && !w.fresh && (key.token != "" || next.began.Sub(s.flight.began) < unleasedAge):
 			e.count(ctx, joined, w.id)
 		case w.lease.shared && !w.fresh && patient:
 			waiting = append(waiting, w.want)

@@ -190,3 +190,14 @@ func TestWithoutALeaseAReadAnswersAndStoresNothing(t *testing.T) {
 	require.Empty(t, s.Keys("*"))
 	require.Equal(t, cache.Stats{Skipped: 1}, e.Stats())
 }
+
+func TestWithoutALeaseAReadJoinsNoOldLoad(t *testing.T) {
+	t.Parallel()
+	s, link := testenv.InMemory(t).Linked(t)
+	e := openRaw(t, s)
+	link.Refuse()
+	finishOld := e.startRead(e.ctx, "1")
+	time.Sleep(time.Second)
+	require.Equal(t, "2", string(e.startRead(e.ctx, "2")().Value))
+	require.Equal(t, "1", string(finishOld().Value))
+}
