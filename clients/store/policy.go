@@ -135,7 +135,7 @@ func (s *Store) Connect(ctx context.Context) error {
 		ctx, cancel := context.WithTimeout(ctx, credentialsTimeout)
 		defer cancel()
 		if err := s.awaitCredentials(ctx); err != nil {
-			return fmt.Errorf("%w: %w", ErrUnavailable, err)
+			return s.explain("auth", err)
 		}
 	}
 	ctx, cancel := context.WithTimeout(ctx, s.cfg.Timeout)

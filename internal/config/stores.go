@@ -38,6 +38,7 @@ func (r *reader) stores() Stores {
 		Mode:        store.Standalone,
 		Timeout:     time.Duration(r.integer("CACHE_COMMAND_TIMEOUT_MS", int(store.DefaultTimeout.Milliseconds()), 1, 60_000)) * time.Millisecond,
 		ReplicaAcks: r.replicaAcks(),
+		Stagger:     r.stagger(),
 	}
 	s := Stores{Cache: r.store("CACHE_", shared)}
 	if s.implied = s.Cache.URL == "" && !r.failed("CACHE_URL"); s.implied || s.Cache.URL == embeddedURL {
@@ -86,11 +87,14 @@ func (r *reader) replicaAcks() int {
 
 // store reads the settings that start with prefix over those in cfg.
 func (r *reader) store(prefix string, cfg store.Config) store.Config {
-	cfg.URL = r.url(prefix + "URL")
+	if cfg.URL = r.url(prefix + "URL"); prefix == "CACHE_" {
+		r.framework(&cfg)
+	}
 	if r.text(prefix+"MODE") != "" {
 		cfg.Mode = choice(r, prefix+"MODE", store.Standalone, store.Sentinel, store.Cluster, store.Proxy)
 	}
 	if cfg.URL == "" || cfg.URL == embeddedURL {
+		r.identity(prefix, &cfg)
 		return cfg
 	}
 	cfg.TLS = r.tls(prefix + "TLS_")
@@ -106,6 +110,7 @@ func (r *reader) store(prefix string, cfg store.Config) store.Config {
 			r.fault(prefix+"URL", "%v", cmp.Or(errors.Unwrap(err), err))
 		}
 	}
+	r.identity(prefix, &cfg)
 	return cfg
 }
 
