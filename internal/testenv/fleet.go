@@ -2,6 +2,7 @@ package testenv
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -45,6 +46,8 @@ func IDs(prefix string, n int) []string {
 type Fleet struct {
 	Store  *Server
 	Source *Source
+	// Program is what later replicas run; empty means [Binary].
+	Program string
 
 	t       testing.TB
 	env     []string
@@ -102,6 +105,7 @@ func (f *Fleet) Launch(env ...string) *Replica {
 		URL:     "http://" + loopback(port.port),
 		Token:   AdminToken(t),
 		t:       t,
+		program: f.Program,
 		logPath: filepath.Join(scratchDir(t), "log"),
 		http:    &http.Client{Timeout: Patience, Transport: &http.Transport{MaxIdleConnsPerHost: 256}},
 	}
@@ -126,6 +130,7 @@ type Replica struct {
 	Token string // sent with every request; an admin's unless changed
 
 	t       testing.TB
+	program string
 	env     []string
 	logPath string
 	http    *http.Client
@@ -133,7 +138,7 @@ type Replica struct {
 }
 
 func (r *Replica) start() {
-	cmd := exec.Command(Binary(r.t), "serve")
+	cmd := exec.Command(cmp.Or(r.program, Binary(r.t)), "serve")
 	cmd.Env = r.env
 	r.process = spawn(r.t, cmd, r.logPath)
 }
