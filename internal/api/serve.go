@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"net"
+	"os"
 	"sync"
 	"time"
 
@@ -102,7 +103,8 @@ func (s *Server) follow(accepted net.Conn, state fasthttp.ConnState) {
 }
 
 // limitHeaderLines keeps a request with too many lines, each of which costs far
-// more memory than its few bytes, from waiting for a body. The handler refuses it.
+// more memory than its few bytes, from waiting for a body. No other read has a
+// deadline, so handleMalformed knows this one by its error.
 func limitHeaderLines(h *fasthttp.RequestHeader) (limit fasthttp.RequestConfig) {
 	if hasTooManyLines(h) {
 		limit.ReadTimeout = time.Nanosecond
@@ -114,7 +116,7 @@ func limitHeaderLines(h *fasthttp.RequestHeader) (limit fasthttp.RequestConfig) 
 func (s *Server) handleMalformed(rc *fasthttp.RequestCtx, err error) {
 	x := s.newExchange(rc)
 	rc.Response.Header.Set(traceid.Header, x.traceID)
-	if _, large := errors.AsType[*fasthttp.ErrSmallBuffer](err); large || hasTooManyLines(&rc.Request.Header) {
+	if _, large := errors.AsType[*fasthttp.ErrSmallBuffer](err); large || errors.Is(err, os.ErrDeadlineExceeded) {
 		x.refuse(errHeadTooLarge)
 	} else {
 		x.refuse(refusef(status.BadRequest, "the request is not whole, valid HTTP/1.1"))

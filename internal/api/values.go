@@ -3,7 +3,6 @@ package api
 import (
 	"net/http"
 	"strconv"
-	"strings"
 
 	"github.com/recalc/recalc/cache"
 )
@@ -71,10 +70,8 @@ func (s *Server) read(x *exchange) error {
 
 func (x *exchange) wantsFresh() bool {
 	for _, line := range x.http.Request.Header.PeekAll("Cache-Control") {
-		for directive := range strings.SplitSeq(string(line), ",") {
-			if d := strings.TrimSpace(directive); strings.EqualFold(d, "no-cache") || strings.EqualFold(d, "no-store") {
-				return true
-			}
+		if cache.WantsFresh(http.Header{"Cache-Control": {string(line)}}) {
+			return true
 		}
 	}
 	return false
