@@ -9,6 +9,7 @@ package dashboard
 import (
 	"embed"
 	"net/http"
+	"path"
 	"strings"
 )
 
@@ -29,6 +30,6 @@ func Handler() http.Handler {
 		h.Set("X-Content-Type-Options", "nosniff")
 		h.Set("Referrer-Policy", "no-referrer")
 		h.Set("Cache-Control", "no-cache") // an upgrade must not mix old scripts with new
-		http.ServeFileFS(w, r, assets, "assets/"+strings.TrimPrefix(r.URL.Path, "/ui/"))
+		http.ServeFileFS(w, r, assets, path.Join("assets", strings.TrimPrefix(r.URL.Path, "/ui/")))
 	})
 }
