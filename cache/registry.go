@@ -100,6 +100,9 @@ func Declare[T any](r *Registry, ns Namespace) Kind[T] {
 	return Kind[T]{r, ns}
 }
 
+// Namespace returns what was declared.
+func (k Kind[T]) Namespace() Namespace { return k.ns }
+
 // Key returns id's key, or an ErrBadID. It is for ids that the program made.
 func (k Kind[T]) Key(id string) (string, error) { return k.ns.Key(id) }
 

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"log/slog"
 	"net"
 
 	"github.com/spf13/cobra"
@@ -37,6 +38,7 @@ variables; docs/configuration.md lists them all. The main ones:
 			}
 			log := telemetry.NewLogger(cmd.ErrOrStderr(), cfg.LogLevel, cfg.LogFormat)
 			telemetry.RouteRedisLog(log)
+			slog.SetDefault(log) // for the renewal of Entra tokens, which the settings set up
 			return service.Run(cmd.Context(), cfg, ln, version(), log)
 		},
 	}

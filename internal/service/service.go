@@ -173,6 +173,10 @@ func (r *replica) userAgent() string {
 func (r *replica) meetStores(ctx context.Context) {
 	first := r.aggregates[0]
 	var wg sync.WaitGroup
+	for _, s := range r.stores {
+		wg.Go(func() { _ = s.Connect(ctx) }) // waits out the stagger and a first token
+	}
+	wg.Wait()
 	wg.Go(func() { _, _ = first.Status(ctx) })
 	wg.Go(func() { _, _ = r.stores[0].Get(ctx, recalc.KeyFor(r.cfg.Aggregates[0].Settings, "probe")) })
 	wg.Wait()
