@@ -1,6 +1,8 @@
 package main
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -43,10 +45,17 @@ func parentCommand(cmd *cobra.Command) *cobra.Command {
 
 // openInput opens a file, or standard input for "-".
 func openInput(cmd *cobra.Command, path string) (io.ReadCloser, error) {
-	if path == "-" {
-		return io.NopCloser(cmd.InOrStdin()), nil
+	if path != "-" {
+		return os.Open(path)
 	}
-	return os.Open(path)
+	// A read of standard input cannot be interrupted, but one of a pipe can, by Ctrl-C.
+	r, w := io.Pipe()
+	context.AfterFunc(cmd.Context(), func() { w.CloseWithError(errors.New("interrupted")) })
+	go func() {
+		_, err := io.Copy(w, cmd.InOrStdin())
+		w.CloseWithError(err)
+	}()
+	return r, nil
 }
 
 func inputName(path string) string {

@@ -20,10 +20,10 @@ import (
 
 type enqueueOptions struct {
 	*remote
-	file   string
-	header bool
-	skip   int
-	wait   time.Duration
+	file, column string
+	header       bool
+	skip         int
+	wait         time.Duration
 }
 
 func newEnqueueCommand(env lookupEnv) *cobra.Command {
@@ -43,12 +43,15 @@ editor or spreadsheet. Every id is checked before any is sent.
 A list that is longer than the queue goes in as fast as the queue drains, and
 leaves a fifth of it free for the services' own requests.`,
 		Example: `  recalc enqueue categoryStats books games
-  recalc enqueue categoryStats --file ids.csv --header
+  recalc enqueue categoryStats --file ids.txt
+  recalc enqueue categoryStats --file export.csv --column category_id
   psql -Atc 'select id from categories' | recalc enqueue categoryStats -`,
 		Args: arguments("NAME", "[ID...]"),
 	}, o.run)
 	cmd.Flags().StringVarP(&o.file, "file", "f", "", "read the ids from this `file`, or - for standard input")
 	cmd.Flags().BoolVar(&o.header, "header", false, "skip the list's first line, which is a heading")
+	cmd.Flags().StringVar(&o.column, "column", "", "the list is a CSV table, with the ids under this `heading`")
+	cmd.MarkFlagsMutuallyExclusive("header", "column")
 	cmd.Flags().IntVar(&o.skip, "skip", 0, "leave out the first `n` ids, to go on after an interruption")
 	cmd.Flags().DurationVar(&o.wait, "wait", 10*time.Minute, "give up after this long without room or an answer; 0 does not wait")
 	return cmd
@@ -80,6 +83,9 @@ func (o *enqueueOptions) run(cmd *cobra.Command, client *recalc.Client, args []s
 			return exitError{exitFailure, err}
 		}
 		return err
+	}
+	if len(ids) == 0 {
+		return report(o.remote, cmd, result, "There is no id to send.")
 	}
 	return report(o.remote, cmd, result, "%s accepted %s: %s new, %s already waiting.",
 		console.Word(name), console.Plural(result.Sent, "id"), console.Count(result.Queued), console.Count(result.Sent-result.Queued))
@@ -120,10 +126,15 @@ func (o *enqueueOptions) readList(cmd *cobra.Command, rule cache.IDRule) ([]stri
 		return nil, err
 	}
 	defer in.Close()
-	ids, err := idlist.Read(in, rule, header)
+	var ids []string
+	if o.column != "" {
+		ids, err = idlist.ReadColumn(in, rule, o.column)
+	} else {
+		ids, err = idlist.Read(in, rule, header)
+	}
 	if err != nil {
 		faults := strings.ReplaceAll(err.Error(), "\n", "\n  ")
-		return nil, exitError{exitFailure, fmt.Errorf("nothing was sent, because of %s:\n  %s", console.Text(inputName(o.file)), faults)}
+		return nil, exitError{exitFailure, fmt.Errorf("nothing was sent. In %s:\n  %s", console.Text(inputName(o.file)), faults)}
 	}
 	return ids, nil
 }

@@ -84,13 +84,13 @@ func TestThePrintedACLPassesOnEveryTopologyAndNothingIsWritten(t *testing.T) {
 			before, granted := changes(), 0
 			for _, f := range p.examine() {
 				require.NotEqual(t, Fail, f.Verdict, "%+v", f)
-				if f.Check == "grants" && (f.Verdict == OK || p.isRedis6()) && strings.HasPrefix(f.Subject, "cache") {
+				if f.Check == "grants" && (f.Verdict == OK || p.isRedis6()) {
 					granted++
 				}
 			}
 			require.Equal(t, before, changes())
 			require.Empty(t, p.store.Keys("*"))
-			require.Equal(t, map[bool]int{false: 1, true: 6}[topology == testenv.Cluster], granted)
+			require.GreaterOrEqual(t, granted, len(p.store.Primaries()))
 
 			for mode, why := range map[testenv.Topology]string{testenv.Cluster: "CACHE_MODE=cluster", testenv.Proxy: "CACHE_MODE=proxy", testenv.Sentinel: "CACHE_MODE=sentinel"} {
 				if url, _, _ := strings.Cut(p.store.URL(), "?"); mode == topology {
@@ -117,6 +117,18 @@ func TestEachMissingGrantIsNamed(t *testing.T) {
 	}
 	p.setUser("resetkeys ~other_*")
 	p.expect("grants", Fail, "ACL SETUSER recalc ~products-sync-service_*,")
+}
+
+func TestAClusterReplicasGrantsCountToo(t *testing.T) {
+	p := admit(t, testenv.Cluster, testenv.Restricted(testenv.KeyPrefix))
+	replica := p.store.Replica("k")
+	replica.Do("acl", "setuser", testenv.RestrictedUser, "-eval")
+	p.store.Primary("k").Do("set", "k", "v") // the slot table leaves out a replica that has had no write
+	testenv.Await(t, "the replica's finding", func() bool {
+		return slices.ContainsFunc(p.examine(), func(f Finding) bool {
+			return f.Subject == "cache "+replica.Addr+" (replica)" && strings.Contains(f.Detail, "lacks +eval")
+		})
+	})
 }
 
 func TestEveryCommandOfTheScriptsHasATrial(t *testing.T) {

@@ -1,5 +1,5 @@
-// Package idlist reads a list of ids, one a line, as editors, spreadsheets and
-// Windows save it.
+// Package idlist reads a list of ids, one a line or one column of a table, as
+// editors, spreadsheets and Windows save it.
 //
 // A list is taken whole or not at all. What surrounds an id is dropped: byte-order
 // marks, line ends of any kind, padding, quotes and empty cells. The id itself is
@@ -51,18 +51,10 @@ var (
 // Read returns the ids of a list in order, with any repeats. Its error names
 // the first few lines at fault.
 func Read(r io.Reader, rule cache.IDRule, header Header) ([]string, error) {
-	lines := bufio.NewScanner(transform.NewReader(r, textunicode.BOMOverride(transform.Nop)))
-	lines.Buffer(make([]byte, maxLineBytes), maxLineBytes)
-	lines.Split(scanLines)
-
-	var ids []string
-	var faults []error
-	number, first := 0, true
-	for len(faults) < maxFaults && lines.Scan() {
-		if number++; number > MaxLines {
-			return nil, fmt.Errorf("the list has over %d million lines; split it", MaxLines/1_000_000)
-		}
-		id := lines.Text()
+	l := newList(r)
+	first := true
+	for l.next() {
+		id := l.lines.Text()
 		good := rule.Allows(id)
 		if !good {
 			id = unwrap(id)
@@ -72,27 +64,65 @@ func Read(r io.Reader, rule cache.IDRule, header Header) ([]string, error) {
 		case id == "" || first && strings.HasPrefix(id, "sep="): // the second tells Excel the separator
 			continue
 		case first && header == Present:
-		case first && header == Unstated && heading.MatchString(id):
-			faults = append(faults, fmt.Errorf("line %d: %q reads like a column's heading; use --header to skip it, or --header=false if it is an id", number, id))
+		case len(l.ids) == 0 && header != Absent && heading.MatchString(id):
+			l.fault(l.number, fmt.Errorf("%q reads like a column's heading; use --column %[1]s, or --header=false if it is an id", id))
 		case good:
-			ids = append(ids, id)
+			l.ids = append(l.ids, id)
+		case strings.ContainsAny(id, separators):
+			l.fault(l.number, fmt.Errorf("%.140q has several columns; name that of the ids with --column HEADING", id))
+		case first:
+			l.fault(l.number, fmt.Errorf("%w; if it is a heading, use --header", whyBad(id, rule)))
 		default:
-			faults = append(faults, fmt.Errorf("line %d: %w", number, whyBad(id, rule, first)))
+			l.fault(l.number, whyBad(id, rule))
 		}
 		first = false
 	}
-	switch err := lines.Err(); {
+	return l.result()
+}
+
+// list is the state of one reading.
+type list struct {
+	lines  *bufio.Scanner
+	number int // of the current line
+	ids    []string
+	faults []error
+}
+
+func newList(r io.Reader) *list {
+	lines := bufio.NewScanner(transform.NewReader(r, textunicode.BOMOverride(transform.Nop)))
+	lines.Buffer(make([]byte, maxLineBytes), maxLineBytes)
+	lines.Split(scanLines)
+	return &list{lines: lines}
+}
+
+// next moves to the next line, unless there is none or no point in going on.
+func (l *list) next() bool {
+	if len(l.faults) >= maxFaults || !l.lines.Scan() {
+		return false
+	}
+	l.number++
+	return l.number <= MaxLines
+}
+
+func (l *list) fault(line int, err error) {
+	l.faults = append(l.faults, fmt.Errorf("line %d: %w", line, err))
+}
+
+func (l *list) result() ([]string, error) {
+	switch err := l.lines.Err(); {
 	case errors.Is(err, bufio.ErrTooLong):
-		faults = append(faults, fmt.Errorf("line %d: it is over %d KB; use a text file with one id a line", number+1, maxLineBytes>>10))
+		l.fault(l.number+1, fmt.Errorf("it is over %d KB; use a text file with one id a line", maxLineBytes>>10))
 	case err != nil:
 		return nil, err
-	case len(faults) == maxFaults:
-		faults = append(faults, errors.New("later lines were not checked"))
+	case l.number > MaxLines:
+		return nil, fmt.Errorf("the list has over %d million lines; split it", MaxLines/1_000_000)
+	case len(l.faults) >= maxFaults:
+		l.faults = append(l.faults, errors.New("later lines were not checked"))
 	}
-	if len(faults) > 0 {
-		return nil, errors.Join(faults...)
+	if len(l.faults) > 0 {
+		return nil, errors.Join(l.faults...)
 	}
-	return ids, nil
+	return l.ids, nil
 }
 
 // scanLines is bufio.ScanLines for lines that may also end in a lone CR.
@@ -113,7 +143,7 @@ func scanLines(data []byte, atEOF bool) (advance int, line []byte, err error) {
 func unwrap(line string) string {
 	var cells []string
 	for cell := range strings.FieldsFuncSeq(line, func(r rune) bool { return strings.ContainsRune(separators, r) }) {
-		if cell = unquote(strings.TrimFunc(cell, isPadding)); cell != "" {
+		if cell = unquote(cell); cell != "" {
 			cells = append(cells, cell)
 		}
 	}
@@ -123,8 +153,9 @@ func unwrap(line string) string {
 	return strings.Join(cells, "")
 }
 
-// unquote takes a cell out of quotes, or out of the ="007" that keeps a spreadsheet's zeros.
+// unquote takes a cell out of its padding and quotes, or the ="007" that keeps a spreadsheet's zeros.
 func unquote(cell string) string {
+	cell = strings.TrimFunc(cell, isPadding)
 	for _, q := range [][2]string{{`"`, `"`}, {`'`, `'`}, {`="`, `"`}, {`“`, `”`}} {
 		if rest, opened := strings.CutPrefix(cell, q[0]); opened {
 			if inner, closed := strings.CutSuffix(rest, q[1]); closed {
@@ -141,16 +172,12 @@ func isPadding(r rune) bool {
 	return unicode.IsSpace(r) || r == '\ufeff' || r == '\u200b' || r == '\x1a'
 }
 
-func whyBad(text string, rule cache.IDRule, first bool) error {
+func whyBad(text string, rule cache.IDRule) error {
 	switch {
 	case strings.Contains(text, "\x00"):
 		return errors.New("it holds NUL bytes; save the list as UTF-8 text or CSV")
 	case scientific.MatchString(text):
 		return fmt.Errorf("%.140q is a number that a spreadsheet has rounded; export the column as text", text)
-	case strings.ContainsAny(text, separators):
-		return fmt.Errorf("%.140q has several columns; keep only that of the ids", text)
-	case first:
-		return fmt.Errorf("%w; if it is a heading, use --header", rule.Check(text))
 	}
 	return rule.Check(text)
 }

@@ -77,6 +77,35 @@ func TestTheCallerSettlesWhatTheFirstLineIs(t *testing.T) {
 	require.Equal(t, []string{"android", "id"}, read("android\nid\n", idlist.Unstated))
 }
 
+func TestAHeadingUnderATitleIsNotTakenForAnID(t *testing.T) {
+	_, err := idlist.Read(strings.NewReader("Report\n\ncategory_id\na\n"), cache.LowerCase, idlist.Present)
+	require.ErrorContains(t, err, "line 3: \"category_id\" reads like a column's heading; use --column category_id")
+}
+
+func TestAColumnIsReadFromAnyTable(t *testing.T) {
+	for name, text := range map[string]string{
+		"alone":      "Id\n007\nb\n",
+		"commas":     "name,id,note\n\"x, y\",007,\"two\nlines\"\n,,\nz, \"b\"\n",
+		"semicolons": "Report, final\r\r\"price, net\";\"ID\"\r1,5;007\r2,5;b;\r",
+		"tabs":       utf16(t, unicode.LittleEndian, "a\tb\t id \r\n\t\t007\r\nx\ty\tb\r\n"),
+	} {
+		ids, err := idlist.ReadColumn(strings.NewReader(text), cache.MixedCase, "id")
+		require.NoError(t, err, name)
+		require.Equal(t, []string{"007", "b"}, ids, name)
+	}
+	for text, want := range map[string]string{
+		"key,name\na,b\n":                  `no column is headed "id"`,
+		"id,id\na,b\n":                     `line 1: two columns are headed "id"`,
+		"title\nn,id\n\"x\ny\",a\nx,b c\n": `line 5: bad id "b c"`,
+		"n,id\nx,\n":                       "line 2: the row has no id",
+		"n,id\nx,y,a\n":                    "line 2: the row has more cells than the heading",
+		"id,n\na,\"x\nb,y\n":               "line 2: extraneous or missing",
+	} {
+		_, err := idlist.ReadColumn(strings.NewReader(text), cache.MixedCase, "id")
+		require.ErrorContains(t, err, want)
+	}
+}
+
 type endless byte
 
 func (e endless) Read(p []byte) (int, error) {

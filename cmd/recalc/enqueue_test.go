@@ -1,0 +1,62 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/golang-jwt/jwt/v5"
+	"github.com/stretchr/testify/require"
+
+	"github.com/recalc/recalc/internal/testenv"
+)
+
+func TestABadLineStopsTheWholeList(t *testing.T) {
+	o := newOperator(t, "ROLE=api")
+	list := strings.Join(testenv.IDs("id", 5000), "\r\n")
+	o.ends(o.start("enqueue Q --file -", list+"\r\nBooks\r\n"), exitFailure, "nothing was sent", `line 5001: bad id "Books"`)
+	o.expect("enqueue Q a B", exitUsage, `bad id "B"`)
+	o.expect("enqueue Q", exitUsage, "either ids, or a list")
+	require.Zero(t, o.replica.Queue().Depth)
+	o.ends(o.start("enqueue Q - --header --json", "id\n"+list), 0, `"sent": 5000`, `"queued": 5000`)
+}
+
+func TestALongListLeavesRoomAndWaitsForMore(t *testing.T) {
+	o := newOperator(t, "MAX_QUEUE_SIZE=1500")
+	ids := testenv.IDs("id", 2500)
+	list := strings.Join(ids, "\n")
+	o.expect("pause Q", 0)
+	o.ends(o.start("enqueue Q - --wait 0", list), exitFailure, "no room", "--skip 1200")
+
+	rest := o.start("enqueue Q - --skip 1200", list)
+	o.sees(rest, "recalc resume categoryStats")
+	o.replica.Accept("live") // a service's own request still fits
+	o.replica.Kill()
+	o.sees(rest, "Waiting to try again")
+	o.replica.Restart()
+	o.expect("resume Q", 0)
+	o.ends(rest, 0, "accepted 1,300 ids")
+	o.fleet.AwaitFresh(ids...)
+}
+
+func TestATokenThatCannotReadStillFeedsASmallQueue(t *testing.T) {
+	o := newOperator(t, "MAX_QUEUE_SIZE=600")
+	o.env["RECALC_TOKEN"] = testenv.Token(t, jwt.MapClaims{"scope": "recalc:enqueue"})
+	ids := testenv.IDs("id", 1001)
+	o.ends(o.start("enqueue Q -", strings.Join(ids, "\n")), 0, "accepted 1,001 ids")
+	o.fleet.AwaitFresh(ids...)
+}
+
+func TestAnInterruptedListSaysWhereToGoOn(t *testing.T) {
+	o := newOperator(t, "ROLE=api", "MAX_QUEUE_SIZE=5000")
+	feeding := o.start("enqueue Q - --skip 10", strings.Join(testenv.IDs("id", 9000), "\n"))
+	o.sees(feeding, "no worker is alive")
+	feeding.stop()
+	o.ends(feeding, exitFailure, "interrupted", fmt.Sprint("--skip ", 10+o.replica.Queue().Depth))
+}
+
+func TestAWrongAddressIsNotWaitedFor(t *testing.T) {
+	o := newOperator(t)
+	o.replica.Kill()
+	require.NotContains(t, o.expect("enqueue Q a", exitFailure, "RECALC_URL"), "Waiting")
+}
