@@ -61,11 +61,11 @@ func (a *Aggregate) Status(ctx context.Context) (status.Queue, error) {
 	switch {
 	case q.Paused:
 		q.Stuck = status.Paused
+	case full && backlog > 0, a.queue.StoreIsFull(ctx):
+		q.Stuck = status.StoreFull
 	case backlog == 0:
 	case q.Workers == 0:
 		q.Stuck = status.NoWorker
-	case full:
-		q.Stuck = status.StoreFull
 	case q.Source.State == status.SourceSlow:
 		q.Stuck = status.Throttled
 	case q.Source.State == status.SourceDown:

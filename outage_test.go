@@ -90,6 +90,19 @@ func TestAFullStoreRefusesRequestsAnswersReadsAndLosesNothing(t *testing.T) {
 	})
 }
 
+func TestAFullStoreIsNamedThoughItEvictsTheWorkersReports(t *testing.T) {
+	onReal(t, func(f *fixture) {
+		r := f.idle()
+		f.s.Queue.DoAll("CONFIG", "SET", "maxmemory-policy", "volatile-lru")
+		makeRoom := f.s.Queue.Fill()
+		require.Equal(f.t, status.StoreFull, r.status().Stuck, "an empty queue refuses ids too")
+		makeRoom()
+		r.post("a")
+		f.s.Queue.Fill()
+		require.Equal(f.t, status.StoreFull, r.run().status().Stuck)
+	})
+}
+
 func TestShutdownEndsWhileTheStoreIsSilent(t *testing.T) {
 	onReal(t, func(f *fixture) {
 		f.cfg.ShutdownGrace, f.cfg.LockTTL = 10*time.Millisecond, time.Second

@@ -3,6 +3,7 @@ package queue
 import (
 	"context"
 	_ "embed"
+	"errors"
 	"time"
 
 	"github.com/recalc/recalc/clients/store"
@@ -26,6 +27,13 @@ func (q *Queue) Report(ctx context.Context, text string) ([]string, error) {
 // Reports returns what each live worker last reported.
 func (q *Queue) Reports(ctx context.Context) ([]string, error) {
 	return q.presence(ctx, "", "")
+}
+
+// StoreIsFull reports whether the queue's server refuses to grow. The workers'
+// reports cannot tell: they expire, so such a server has evicted them.
+func (q *Queue) StoreIsFull(ctx context.Context) bool {
+	absent := []string{store.Sibling(q.cfg.Key, "absent")}
+	return errors.Is(q.cfg.Store.Command("set", absent, "", "xx").Run(ctx).Err(), store.ErrFull)
 }
 
 func (q *Queue) presence(ctx context.Context, name, text string) ([]string, error) {

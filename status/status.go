@@ -11,8 +11,8 @@ type Cause string
 // The causes, in the order in which they are reported when several hold.
 const (
 	Paused        Cause = "paused"
-	NoWorker      Cause = "no_worker"
 	StoreFull     Cause = "store_full"
+	NoWorker      Cause = "no_worker"
 	Throttled     Cause = "throttled"
 	SourceFailing Cause = "source_failing"
 )
