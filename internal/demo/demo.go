@@ -1,5 +1,5 @@
 // Package demo shows recalc at work with nothing else installed: the real
-// service on an embedded store, over a sample catalogue that keeps changing.
+// service on an embedded store, over a sample shop that keeps changing.
 //
 // Everything listens on loopback only, under a secret made for the run. What it
 // prints is read back through the service's own API.
@@ -8,11 +8,14 @@ package demo
 import (
 	"context"
 	"crypto/rand"
+	_ "embed"
 	"fmt"
 	"io"
 	"log/slog"
 	"net"
 	"net/http"
+	"os"
+	"path/filepath"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -40,21 +43,16 @@ type Config struct {
 
 // Run runs the demo until ctx ends.
 func Run(ctx context.Context, cfg Config) error {
-	shop := newCatalogue()
+	shop := newShop()
 	shopListener, err := listen(0)
 	if err != nil {
 		return err
 	}
-	shopServer := &http.Server{Handler: shop, ReadTimeout: time.Minute}
+	shopServer := &http.Server{Handler: shop.handler(), ReadTimeout: time.Minute}
 	go shopServer.Serve(shopListener) //nolint:errcheck // It returns an error only at Close.
 	defer shopServer.Close()
 
-	env := map[string]string{
-		"JWT_SECRET":           rand.Text() + rand.Text(),
-		"PRODUCTS_SERVICE_URL": "http://" + shopListener.Addr().String(),
-		"BATCH_DELAY_SECONDS":  fmt.Sprint(window.Seconds()),
-	}
-	settings, err := config.Load(func(name string) (string, bool) { return env[name], env[name] != "" })
+	settings, err := settingsFor("http://" + shopListener.Addr().String())
 	if err != nil {
 		return err
 	}
@@ -78,7 +76,7 @@ func Run(ctx context.Context, cfg Config) error {
 		return err
 	}
 
-	fmt.Fprintf(cfg.Out, introduction, address, token, time.Second/changeEvery, window)
+	fmt.Fprintf(cfg.Out, introduction, address, token, time.Second/changeEvery, window, brokenCustomer)
 	parts, running := errgroup.WithContext(ctx)
 	parts.Go(func() error { return service.Run(running, settings, ln, cfg.Version, cfg.Logger) })
 	parts.Go(func() error {
@@ -88,6 +86,28 @@ func Run(ctx context.Context, cfg Config) error {
 		return nil
 	})
 	return parts.Wait()
+}
+
+//go:embed demo.yaml
+var aggregates []byte
+
+// settingsFor loads the settings as "recalc serve" would, from a file that lasts only that long.
+func settingsFor(shopURL string) (*config.Config, error) {
+	dir, err := os.MkdirTemp("", "recalc-demo")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(dir)
+	env := map[string]string{
+		"RECALC_CONFIG":       filepath.Join(dir, "demo.yaml"),
+		"SHOP_URL":            shopURL,
+		"JWT_SECRET":          rand.Text() + rand.Text(),
+		"BATCH_DELAY_SECONDS": fmt.Sprint(window.Seconds()),
+	}
+	if err := os.WriteFile(env["RECALC_CONFIG"], aggregates, 0o600); err != nil {
+		return nil, err
+	}
+	return config.Load(func(name string) (string, bool) { return env[name], env[name] != "" })
 }
 
 func listen(port uint16) (net.Listener, error) {
@@ -103,11 +123,15 @@ Open the dashboard:
 Or paste these into another terminal:
 
   export RECALC_URL=%[1]s RECALC_TOKEN=%[2]s
-  curl -w '\n' -H "Authorization: Bearer $RECALC_TOKEN" $RECALC_URL/v1/category-stats/widgets
-  curl -w '\n' -H "Authorization: Bearer $RECALC_TOKEN" $RECALC_URL/v1/recalculations -d '{"categoryIds":["widgets","books"]}'
-  curl -w '\n' -H "Authorization: Bearer $RECALC_TOKEN" $RECALC_URL/v1/queues
+  curl -sS -w '\n' -H "Authorization: Bearer $RECALC_TOKEN" "$RECALC_URL/v1/category-stats/widgets"
+  curl -sS -w '\n' -H "Authorization: Bearer $RECALC_TOKEN" "$RECALC_URL/v1/recalculations" -d '{"categoryIds":["widgets","books"]}'
+  curl -sS -w '\n' -H "Authorization: Bearer $RECALC_TOKEN" "$RECALC_URL/v1/aggregates/customerSpend/values/cus_1"
+  curl -sS -w '\n' -H "Authorization: Bearer $RECALC_TOKEN" "$RECALC_URL/v1/queues/customerSpend/dead"
+
+With those two variables set, "recalc status" and the other commands work too.
 
 A sample shop now changes %[3]d products a second and reports each change. recalc
 gathers the reports for %[4]s, then asks the shop once for each category that changed.
+The shop also takes orders; one of %[5]s's is malformed, so that id is parked as dead.
 
 `
