@@ -52,8 +52,17 @@ type Config struct {
 	OnRetry func(err *Error, wait time.Duration)
 	// Timeout bounds each attempt; 0 means 90 s, which outlasts a read that loads.
 	Timeout time.Duration
-	// Transport is nil for http.DefaultTransport.
+	// Transport is nil for one that honours the proxy variables and keeps
+	// enough connections for concurrent use.
 	Transport http.RoundTripper
+}
+
+// sharedTransport stands in for http.DefaultTransport, which keeps only two
+// idle connections to a host. It closes them before a server would.
+var sharedTransport = &http.Transport{
+	Proxy:               http.ProxyFromEnvironment,
+	MaxIdleConnsPerHost: 128,
+	IdleConnTimeout:     90 * time.Second,
 }
 
 // Client calls one recalc service.
@@ -70,6 +79,9 @@ func New(cfg Config) (*Client, error) {
 	}
 	cfg.URL = strings.TrimRight(cfg.URL, "/")
 	cfg.RetryFor = cmp.Or(cfg.RetryFor, 30*time.Second)
+	if cfg.Transport == nil {
+		cfg.Transport = sharedTransport
+	}
 	return &Client{cfg: cfg, http: &http.Client{
 		Transport:     cfg.Transport,
 		Timeout:       cmp.Or(cfg.Timeout, 90*time.Second),
@@ -182,6 +194,10 @@ func (c *Client) fetch(ctx context.Context, req request) ([]byte, error) {
 }
 
 func (c *Client) build(ctx context.Context, req request) (*http.Request, error) {
+	// The server would see another route, and its 404 would pass for an absent value.
+	if path, _, _ := strings.Cut(req.path, "?"); strings.Contains(path+"/", "//") {
+		return nil, errors.New("the aggregate's name or the id is empty")
+	}
 	var body []byte
 	var err error
 	if req.body != nil {
@@ -199,6 +215,9 @@ func (c *Client) build(ctx context.Context, req request) (*http.Request, error) 
 	if err != nil {
 		return nil, err
 	}
+	// Every request is safe to repeat. This unsent header lets net/http do so when
+	// it finds that a stopping replica has closed the connection.
+	r.Header["Idempotency-Key"] = nil
 	if body != nil {
 		r.Header.Set("Content-Type", "application/json")
 	}
