@@ -58,7 +58,7 @@ while at <= #ARGV do
   local count, wasEmpty = tonumber(ARGV[at]), waiting == 0
   reply[#reply + 1] = admit({ unpack(ARGV, at + 1, at + count) })
   local opens = wasEmpty and waiting > 0
-  if opens then redis.call('HSET', meta, 'opened', clock(), 'format', format) end
+  if opens then openWindow(clock()) end
   reply[#reply + 1] = opens and 1 or 0
   at = at + count + 1
 end

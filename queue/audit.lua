@@ -5,6 +5,8 @@
 -- Reply: the next cursor, and how many repairs were made. Safe to repeat.
 local which, cursor, most, aside = ARGV[1], ARGV[2], ARGV[3], KEYS[11]
 
+if storedFormat() > format then return { '0', '0' } end
+
 local repairs = 0
 local types = { 'set', 'set', 'hash', 'zset', 'hash', 'zset', 'hash', 'zset', 'hash', 'hash' }
 for i, wanted in ipairs(types) do
@@ -16,7 +18,6 @@ for i, wanted in ipairs(types) do
     repairs = repairs + 1
   end
 end
-if (tonumber(redis.call('HGET', meta, 'format')) or format) > format then return { '0', '0' } end
 
 local function inNoState(id)
   return not (redis.call('ZSCORE', retrying, id) or redis.call('ZSCORE', dead, id))

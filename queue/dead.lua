@@ -3,6 +3,7 @@
 -- Reply: how many were taken; how many of the rest found no room. Safe to repeat.
 local retry, cap, most = ARGV[1] == 'retry', tonumber(ARGV[2]), tonumber(ARGV[3])
 
+checkFormat()
 checkTypes()
 local named = #ARGV > 3
 local room = math.huge

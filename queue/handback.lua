@@ -3,6 +3,7 @@
 -- ARGV: most ids from each state. Reply: how many were moved. Safe to repeat.
 local most = tonumber(ARGV[1])
 
+checkFormat()
 checkTypes()
 despiteFull()
 local now, moved = clock(), 0

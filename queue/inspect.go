@@ -64,11 +64,12 @@ func (q *Queue) describe(ctx context.Context, ids []string) ([]status.Story, err
 	return stories, nil
 }
 
+// instant reads a stored time. One past the year 9999 is damaged, and has no JSON form.
 func instant(ms string) *time.Time {
-	if atoi(ms) == 0 {
-		return nil
+	if at := time.UnixMilli(atoi(ms)).UTC(); atoi(ms) > 0 && at.Year() <= 9999 {
+		return &at
 	}
-	return new(time.UnixMilli(atoi(ms)).UTC())
+	return nil
 }
 
 // List returns up to limit ids in a state, from cursor on. A limit of 0 means 100.

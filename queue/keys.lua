@@ -17,6 +17,12 @@ local function clock()
   local time = redis.call('TIME')
   return time[1] * 1000 + math.floor(time[2] / 1000)
 end
+-- Never lowers a later release's format, which would let this one drain its queue.
+local function openWindow(now)
+  redis.call('HSET', meta, 'opened', now)
+  redis.call('HSETNX', meta, 'format', format)
+end
+local function storedFormat() return tonumber(redis.pcall('HGET', meta, 'format')) or format end
 -- A full server refuses a script only if its first write can grow memory. Work
 -- that was accepted must be able to move, so its scripts start with this removal.
 local function despiteFull() redis.call('HDEL', meta, '') end

@@ -3,7 +3,7 @@
 -- Reply: now, format, paused; the counts of pending, due, running, retrying and
 -- dead; of expired claims and of ids waiting to run alone; opened; since.
 local now = clock()
-local known = tonumber(redis.call('HGET', meta, 'format')) or format
+local known = storedFormat()
 if known > format then return { now, known } end
 
 local rested = redis.call('ZRANGEBYSCORE', retrying, '-inf', now, 'LIMIT', 0, ARGV[1])
@@ -15,11 +15,13 @@ end
 
 local waiting, times = redis.call('SCARD', pending), redis.call('HMGET', meta, 'opened', 'since')
 local opened = tonumber(times[1])
+-- Seal compares the text, so a time in any other spelling would never be sealed.
+if opened and int(opened) ~= times[1] then opened = nil end
 -- Other programs may SADD to pending and SPOP from it.
 if waiting > 0 and not opened then
   opened = now
   despiteFull()
-  redis.call('HSET', meta, 'opened', now, 'format', format)
+  openWindow(now)
 elseif waiting == 0 and opened then
   redis.call('HDEL', meta, 'opened')
   tidy()

@@ -5,9 +5,7 @@ local function int(number) return string.format('%d', number) end
 -- Puts ids in pending, past the cap if need be, and opens a window if none is open.
 local function toPending(ids, now)
   if #ids == 0 then return end
-  if redis.call('SADD', pending, unpack(ids)) == redis.call('SCARD', pending) then
-    redis.call('HSET', meta, 'opened', now, 'format', format)
-  end
+  if redis.call('SADD', pending, unpack(ids)) == redis.call('SCARD', pending) then openWindow(now) end
 end
 
 -- Returns those of ids that the claim still holds.
@@ -22,8 +20,8 @@ end
 
 -- Returns the ids that a claim holds. If its record is damaged, the audit finds them.
 local function idsOf(token)
-  local readable, ids = pcall(cjson.decode, redis.call('HGET', batches, token) or '[]')
-  return heldBy(token, readable and type(ids) == 'table' and ids or {})
+  local readable, ids = pcall(function() return heldBy(token, cjson.decode(redis.call('HGET', batches, token) or '[]')) end)
+  return readable and ids or {}
 end
 
 local function forget(token)
@@ -47,4 +45,9 @@ local function checkTypes()
   for _, key in ipairs({ pending, due }) do redis.call('SCARD', key) end
   for _, key in ipairs({ running, batches, failures, meta }) do redis.call('HLEN', key) end
   for _, key in ipairs({ claims, retrying, dead }) do redis.call('ZCARD', key) end
+end
+
+-- For an operator's steps. A worker learns of a later format when it looks.
+local function checkFormat()
+  if storedFormat() > format then error('the queue is stored in a later format than this release knows; upgrade it') end
 end

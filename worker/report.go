@@ -68,7 +68,7 @@ func ParseReports(texts []string) []Report {
 	reports := make([]Report, 0, len(texts))
 	for _, text := range texts {
 		var r Report
-		if json.Unmarshal([]byte(text), &r) == nil {
+		if json.Unmarshal([]byte(text), &r) == nil && math.Abs(r.Rate) <= math.MaxFloat32 { // more would overflow a sum
 			reports = append(reports, r)
 		}
 	}
