@@ -153,7 +153,7 @@ func (f *fixture) requireAtRest() {
 	f.t.Helper()
 	testenv.Await(f.t, "no bookkeeping to be left", func() bool {
 		for _, key := range append(f.s.Keys("*"), f.s.Queue.Keys("*")...) {
-			if !strings.HasPrefix(key, testenv.EntryKey("")) && !strings.Contains(key, ":workers") && !strings.Contains(key, ":sync") {
+			if !strings.HasPrefix(key, testenv.EntryKey("")) && !strings.Contains(key, ":workers") {
 				return false
 			}
 		}

@@ -24,9 +24,7 @@ func TestAddCountsNewIDsAndOpensOneWindow(t *testing.T) {
 		require.Equal(f.t, status.Accepted{}, f.add("a"), "a due id is covered")
 		require.Equal(f.t, status.Accepted{Queued: 1, Scheduled: true}, f.add("a", "d"))
 		for _, k := range f.s.Keys("*") {
-			if k != key("sync") {
-				require.Negative(f.t, f.s.Client.TTL(f.ctx, k).Val(), "%s could be evicted", k)
-			}
+			require.Negative(f.t, f.s.Client.TTL(f.ctx, k).Val(), "%s could be evicted", k)
 		}
 	})
 }

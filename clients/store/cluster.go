@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net"
@@ -16,6 +17,27 @@ import (
 
 // retireAfter is how long a node that is down is probed with no call routed to it.
 const retireAfter = 2 * time.Second
+
+// slotsOnly keeps go-redis from trying CLUSTER SHARDS, which is newer than Redis
+// 6.0, and which the smallest ACL would log as a violation at every reload.
+type slotsOnly struct{}
+
+func (slotsOnly) DialHook(next redis.DialHook) redis.DialHook { return next }
+
+func (slotsOnly) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
+	return next
+}
+
+func (slotsOnly) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
+	return func(ctx context.Context, cmd redis.Cmder) error {
+		if _, shards := cmd.(*redis.ClusterShardsCmd); !shards {
+			return next(ctx, cmd)
+		}
+		// go-redis goes on to CLUSTER SLOTS, but if that fails too it reports this
+		// error. So this one must be the real cause.
+		return cmp.Or(next(ctx, redis.NewClusterSlotsCmd(ctx, "cluster", "slots")), errors.ErrUnsupported)
+	}
+}
 
 // route groups calls by the node that serves them, failing those that have none.
 func (s *Store) route(calls []*Call, deadline time.Time) map[*shard][]*Call {

@@ -24,6 +24,7 @@ func (s *Store) connect() error {
 	switch s.cfg.Mode {
 	case Cluster:
 		s.cluster = redis.NewClusterClient(opts.Cluster())
+		s.cluster.OnNewNode(func(node *redis.Client) { node.AddHook(slotsOnly{}) })
 		s.slots = &health{store: s, name: "cluster", probe: s.probeSlots}
 	case Sentinel:
 		s.only = s.newShard(opts.MasterName, func() *redis.Client { return redis.NewFailoverClient(opts.Failover()) })

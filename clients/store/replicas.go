@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	_ "embed"
 	"fmt"
 	"strconv"
 	"strings"
@@ -36,6 +37,11 @@ const (
 	// markerTries is enough to hit a given node of a cluster of a hundred.
 	markerTries = 1000
 )
+
+//go:embed marker.lua
+var markerLua string
+
+var markerScript = NewScript(markerLua)
 
 // replicaWatch is what a shard knows of its primary's replicas.
 type replicaWatch struct {
@@ -138,7 +144,7 @@ type receipt struct{ mark, wait *redis.Cmd }
 //	B: adds 7, which is a no-op; WAIT has nothing to wait for; B answers 202
 //	the primary dies, and 7 is gone
 //
-// So a short-lived marker is written first. Replicas apply writes in order.
+// So a marker is written, and removed, first. Replicas apply writes in order.
 func (sh *shard) askReplicas(ctx context.Context, pipe redis.Pipeliner, beside *Call, acks int) receipt {
 	if beside.asking {
 		pipe.Do(ctx, "asking")
@@ -148,7 +154,7 @@ func (sh *shard) askReplicas(ctx context.Context, pipe redis.Pipeliner, beside *
 	left := time.Until(deadline)
 	patience := max(left-waitLateness, left/2, time.Millisecond).Milliseconds()
 	return receipt{
-		mark: pipe.Do(ctx, "set", sh.marker(ctx, beside), "", "px", 100),
+		mark: pipe.Do(ctx, "eval", &markerScript.body, 1, sh.marker(ctx, beside)),
 		wait: pipe.Do(ctx, "wait", acks, patience),
 	}
 }
@@ -179,7 +185,7 @@ func (sh *shard) checkReceipt(r receipt, calls []*Call, acks int) {
 		err = sh.store.explain("wait", err)
 	case r.mark.Err() != nil:
 		sh.markerTag.Add(1) // its slot may be the one that is moving
-		err = sh.store.explain("set", r.mark.Err())
+		err = sh.store.explain("eval", r.mark.Err())
 	case got < acks:
 		sh.replicas.doubt()
 		err = fmt.Errorf("%w: %d of %d replicas confirmed the write in time", ErrUnavailable, got, acks)

@@ -174,3 +174,14 @@ func TestADemotedPrimaryConfirmsNothingAndIsLeft(t *testing.T) {
 	testenv.Await(t, "a connection to the new primary", func() bool { return look() == nil })
 	assert.NoError(t, bump(t, st, "k").Err())
 }
+
+// An operator must be able to pause, resume or drop ids on a full server.
+func TestAFullServerConfirmsWhatItRunsAndKeepsNoMarker(t *testing.T) {
+	replicated(t, func(t *testing.T, s *testenv.Server, _ *store.Store) {
+		defer s.Fill()()
+
+		require.NoError(t, s.Open(t).Command("del", []string{"k"}).Confirmed().Run(t.Context()).Err())
+
+		assert.Empty(t, s.Keys("*"))
+	})
+}
