@@ -144,12 +144,13 @@ func (a *Aggregate) follow(ctx context.Context) {
 }
 
 // refresh reads the overrides. With rehearse it also makes the kinds of call
-// that an enqueue makes, so that a missing grant shows before any request does.
+// that an enqueue makes, so that a missing grant or a wrong mode shows before
+// any request does.
 func (a *Aggregate) refresh(ctx context.Context, rehearse bool) {
 	_, _ = a.Tuning(ctx) // the settings in force outlast an outage
 	if rehearse {
 		_, _ = a.queue.Change(ctx, nil)
-		_, _ = a.entries.Peek(ctx, "0")
+		_ = a.entries.Rehearse(ctx)
 	}
 }
 

@@ -23,6 +23,12 @@ type Snapshot struct {
 	Leased bool
 }
 
+// Rehearse runs a script on two entries and changes nothing. A store that lacks
+// a grant, or has slots that its Mode knows nothing of, refuses it.
+func (e *Entries) Rehearse(ctx context.Context) error {
+	return store.Run(ctx, e.calls(peekScript, []string{"0", "1"})...)
+}
+
 // Peek looks at an entry without loading or counting anything.
 func (e *Entries) Peek(ctx context.Context, id string) (Snapshot, error) {
 	reply, err := e.calls(peekScript, []string{id})[0].Run(ctx).Strings()
