@@ -6,11 +6,13 @@ local workers, life, name, report = KEYS[1], tonumber(ARGV[1]), ARGV[2], ARGV[3]
 
 local now = clock()
 if name ~= '' then
-  -- The removal also lets a full server run the rest.
+  -- A full server refuses this first write. The removal then lets it run the rest.
+  local full = report ~= '' and type(redis.pcall('HSET', workers, name, '')) ~= 'number'
   if type(redis.pcall('HDEL', workers, name)) ~= 'number' then redis.call('DEL', workers) end
   if report ~= '' then
     redis.call('HSET', workers, name, string.format('%d %s', now, report))
-    redis.call('PEXPIRE', workers, life)
+    -- With a TTL, volatile-lru would evict the very report that says the store is full.
+    if full then redis.call('PERSIST', workers) else redis.call('PEXPIRE', workers, life) end
   end
 end
 
