@@ -14,12 +14,13 @@ import (
 
 // Link is a TCP relay that can misbehave. Its methods are safe for concurrent
 // use. Those that take text look for it in each piece that a client writes,
-// so they see nothing through TLS.
+// so in front of a [TLS] store they skip the test.
 type Link struct {
 	// Addr is where clients connect.
 	Addr string
 
 	t       testing.TB
+	opaque  bool // the traffic is encrypted
 	running sync.WaitGroup
 
 	mu       sync.Mutex
@@ -101,12 +102,19 @@ func (l *Link) Heal() { l.locked(func() { l.delay, l.silent, l.refusing = 0, fal
 // Count returns a function that tells how often clients have sent text since
 // this call, whether or not it was passed on.
 func (l *Link) Count(text string) func() int {
-	c := &counter{text: []byte(text)}
+	c := &counter{text: l.visible(text)}
 	l.locked(func() { l.counters = append(l.counters, c) })
 	return func() (seen int) {
 		l.locked(func() { seen = c.seen })
 		return seen
 	}
+}
+
+func (l *Link) visible(text string) []byte {
+	if l.opaque {
+		l.t.Skip("a link cannot see through TLS")
+	}
+	return []byte(text)
 }
 
 // Trap catches one request.
@@ -139,7 +147,7 @@ func (l *Link) Hold(text string) *Trap { return l.set(text, func(*relay) {}) }
 
 func (l *Link) set(text string, onReply func(*relay)) *Trap {
 	trap := &Trap{
-		t: l.t, text: []byte(text), onReply: onReply,
+		t: l.t, text: l.visible(text), onReply: onReply,
 		caught: make(chan struct{}), release: make(chan struct{}), answered: make(chan struct{}),
 	}
 	l.locked(func() { l.traps = append(l.traps, trap) })

@@ -171,6 +171,7 @@ func (s *Server) Linked(t testing.TB) (*Server, *Link) {
 		t.Skipf("a link cannot stand in front of a %s", s.Topology)
 	}
 	link := NewLink(t, s.url.Host)
+	link.opaque = s.Topology == TLS
 	view := *s
 	view.url.Host = link.Addr
 	if s.Queue == s {
