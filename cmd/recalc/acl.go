@@ -36,7 +36,7 @@ Without --password-file a new password is made, and shown once on standard error
 
 The lines load on Redis 6 and later and on Valkey. One for an owner with --reads
 has a selector, which needs Redis 7.`,
-		Example: `  { echo 'user default off'; recalc acl recalc; } > users.acl
+		Example: `  { echo 'user default off ~* &* +@all'; recalc acl recalc; } > users.acl
   recalc acl owner products-service --reads users-service_user
   recalc acl consumer storefront --reads products-sync-service_categoryStats`,
 	})

@@ -22,9 +22,9 @@ var listedStates = []string{string(status.Dead), string(status.Retrying), string
 // listing is the part that "ids" and "dead list" share.
 type listing struct {
 	*remote
-	states     []string
-	limit      int
-	all, quiet bool
+	states             []string
+	limit              int
+	all, quiet, failed bool
 }
 
 func newIDsCommand(env lookupEnv) *cobra.Command {
@@ -35,10 +35,12 @@ func newIDsCommand(env lookupEnv) *cobra.Command {
 		Short:   "List the ids in a queue",
 		Long: `List the ids in a queue, those in trouble first. They are fetched a page at a
 time, so the store is never held up, and an id that moves meanwhile may be missed.`,
-		Example: `  recalc ids categoryStats --state retrying
+		Example: `  recalc ids categoryStats --failed
+  recalc ids categoryStats --state running
   recalc ids categoryStats --all --quiet > waiting.txt`,
 	})
 	cmd.Flags().StringSliceVar(&l.states, "state", listedStates, "the `states` to list")
+	cmd.Flags().BoolVar(&l.failed, "failed", false, "list only ids whose last load failed")
 	_ = cmd.RegisterFlagCompletionFunc("state", cobra.FixedCompletions(listedStates, cobra.ShellCompDirectiveNoFileComp)) // defined just above
 	return cmd
 }
@@ -75,6 +77,8 @@ func (l *listing) run(cmd *cobra.Command, client *recalc.Client, args []string) 
 		for _, id := range ids {
 			fmt.Fprintln(out, console.Word(id.ID))
 		}
+	case len(ids) == 0 && l.failed:
+		fmt.Fprintf(out, "%s has no id that failed.\n", console.Word(args[0]))
 	case len(ids) == 0:
 		fmt.Fprintf(out, "%s has no id that is %s.\n", console.Word(args[0]), strings.Join(l.states, " or "))
 	default:
@@ -94,7 +98,7 @@ func (l *listing) fetch(ctx context.Context, client *recalc.Client, name string)
 	ids = []status.ID{}
 	seen := map[string]bool{}
 	size := status.MaxIDsPerRequest
-	if !l.all && l.limit < size {
+	if !l.all && !l.failed && l.limit < size {
 		size = l.limit + 1
 	}
 	for _, state := range l.states {
@@ -104,7 +108,7 @@ func (l *listing) fetch(ctx context.Context, client *recalc.Client, name string)
 				return nil, false, err
 			}
 			for _, id := range page.IDs {
-				if seen[id.ID] {
+				if seen[id.ID] || l.failed && id.LastError == "" {
 					continue
 				}
 				if !l.all && len(ids) == l.limit {

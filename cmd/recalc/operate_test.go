@@ -122,6 +122,16 @@ func TestStatusNamesWhyAQueueIsStuck(t *testing.T) {
 	o.expect("inspect Q a", 0, "stored, computed", "recalc enqueue categoryStats a")
 }
 
+func TestStatusNamesAFullStore(t *testing.T) {
+	o := newOperator(t)
+	o.fleet.Store.Queue.DoAll("config", "set", "maxmemory-policy", "volatile-lru")
+	makeRoom := o.fleet.Store.Queue.Fill()
+	o.expect("status", exitUnhealthy, "STORE FULL", "recalc doctor")
+	o.expect("enqueue Q a --wait 0", exitFailure, "out of memory", "recalc doctor")
+	makeRoom()
+	o.expect("status", 0)
+}
+
 func TestWatchOutlastsTheReplica(t *testing.T) {
 	o := newOperator(t)
 	o.replica.Kill()
@@ -147,6 +157,10 @@ func TestADeadIDIsFoundExplainedAndMended(t *testing.T) {
 	require.NoError(t, o.fleet.Store.Queue.Client.SAdd(t.Context(), testenv.QueueKey, "x\x1b[2J\ny").Err())
 	o.awaitStatus("3 ids failed too often")
 	require.NotContains(t, o.expect("dead list Q", 0, "bad1", "500", `"x\x1b[2J\ny"`), "\x1b")
+	o.expect("pause Q", 0)
+	o.expect("enqueue Q waiting", 0)
+	require.NotContains(t, o.expect("ids Q --failed", 0, "bad2"), "waiting")
+	o.expect("resume Q", 0)
 	o.expect("dead list Q --limit 2", 0, "There are more")
 	o.expect("inspect Q bad1", 0, "dead", "recalc dead retry categoryStats bad1")
 	o.expect("get Q bad1 --fresh", exitFailure, "500")

@@ -49,7 +49,7 @@ is stuck, it names the cause and the next step, and exits with 3.`,
 		} else if err := console.JSON(cmd.OutOrStdout(), queues, true); err != nil {
 			return err
 		}
-		if slices.ContainsFunc(queues, func(q status.Queue) bool { return q.Stuck != "" }) {
+		if slices.ContainsFunc(queues, func(q status.Queue) bool { return q.Stuck != "" || console.Stalled(q) }) {
 			return exitError{code: exitUnhealthy}
 		}
 		return nil

@@ -94,3 +94,17 @@ stock: 1 id failed too often and will not be tried again unless asked.
   Next: recalc dead list stock
 `, out.String())
 }
+
+func TestStatusNotesTroubleThatHasNoCause(t *testing.T) {
+	now := time.Now()
+	show := func(q status.Queue) string {
+		var out strings.Builder
+		q.Name, q.Capacity, q.Depth, q.Workers = "q", 10, 1, 1
+		Queues(&out, []status.Queue{q}, now)
+		return out.String()
+	}
+	require.Contains(t, show(status.Queue{Due: 1, OldestSeconds: 40}), "no worker takes them")
+	require.NotContains(t, show(status.Queue{Due: 1, Running: 1, OldestSeconds: 40}), "Next:")
+	require.Contains(t, show(status.Queue{Pending: 1, Source: status.Source{LastErrorAt: &now}}), "recalc ids q --failed")
+	require.NotContains(t, show(status.Queue{Pending: 1, Source: status.Source{LastErrorAt: new(now.Add(-time.Hour))}}), "Next:")
+}

@@ -74,7 +74,7 @@ func until(at *time.Time, now time.Time) string {
 // advice is something to know, and what to do about it.
 type advice struct {
 	fact string
-	// detail is a labelled line, such as the last error.
+	// detail is a further line, such as the last error.
 	detail string
 	next   []string
 }

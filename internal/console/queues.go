@@ -11,6 +11,12 @@ import (
 	"github.com/recalc/recalc/status"
 )
 
+const (
+	stalledAfter = 30 * time.Second
+	// errorsMatterFor is the longest backoff, so it spans the tries of a failing id.
+	errorsMatterFor = 5 * time.Minute
+)
+
 // Queues writes a row for each queue, and then what needs attention.
 func Queues(w io.Writer, queues []status.Queue, now time.Time) {
 	rows := [][]string{{"QUEUE", "STATE", "DEPTH", "RUNNING", "RETRYING", "DEAD", "OLDEST", "RATE", "EMPTY IN", "WORKERS"}}
@@ -40,6 +46,8 @@ func State(q status.Queue) string {
 	switch {
 	case q.Stuck != "":
 		return strings.ToUpper(strings.ReplaceAll(Text(string(q.Stuck)), "_", " "))
+	case Stalled(q):
+		return "STALLED"
 	case q.Due+q.Running > 0:
 		return "draining"
 	case q.Pending > 0:
@@ -48,6 +56,11 @@ func State(q status.Queue) string {
 		return "retrying"
 	}
 	return "idle"
+}
+
+// Stalled reports whether workers are alive and leave due ids alone, with no known cause.
+func Stalled(q status.Queue) bool {
+	return q.Due > 0 && q.Running == 0 && q.DrainRate == 0 && q.OldestSeconds > stalledAfter.Seconds()
 }
 
 func rate(perSecond float64) string {
@@ -64,11 +77,17 @@ func adviceFor(q status.Queue, now time.Time) (all []advice) {
 		all = append(all, whyStuck(q, now))
 	case q.Workers == 0:
 		all = append(all, advice{fact: "no worker is alive, so new ids will wait.", next: []string{startAWorker}})
-	case q.Retrying > 0:
+	case Stalled(q):
 		all = append(all, advice{
-			fact:   Plural(q.Retrying, "id") + " failed and will be tried again.",
+			fact: "ids are due, but no worker takes them.",
+			next: []string{"read a worker's log, and run recalc doctor there: the store may refuse it a command"},
+		})
+	// An id that failed spends part of each round as pending, not retrying.
+	case q.Retrying > 0, q.Depth+q.Running > 0 && q.Source.LastErrorAt != nil && now.Sub(*q.Source.LastErrorAt) < errorsMatterFor:
+		all = append(all, advice{
+			fact:   "some loads failed lately. Their ids are tried again, and hold up no others.",
 			detail: lastError(q.Source, now),
-			next:   []string{"recalc ids " + name + " --state retrying"},
+			next:   []string{"recalc ids " + name + " --failed"},
 		})
 	}
 	if q.Depth >= q.Capacity {
@@ -87,7 +106,7 @@ func adviceFor(q status.Queue, now time.Time) (all []advice) {
 	return all
 }
 
-const startAWorker = "start a replica with ROLE=all or worker; if one runs, read its log and run recalc doctor there"
+const startAWorker = "start a replica with ROLE=all or ROLE=worker; if one runs, read its log and run recalc doctor there"
 
 // whyStuck explains a queue's cause.
 func whyStuck(q status.Queue, now time.Time) advice {
@@ -102,8 +121,9 @@ func whyStuck(q status.Queue, now time.Time) advice {
 		return advice{fact: "no worker is alive. The ids are safe, and wait for one.", next: []string{startAWorker}}
 	case status.StoreFull:
 		return advice{
-			fact: "the store is out of memory. Waiting ids are safe, but new ones are refused and no value can be stored.",
-			next: []string{"recalc doctor, with the service's settings, shows the memory and the eviction policy", "raise maxmemory, or free some; recalc then goes on by itself"},
+			fact:   "the store is out of memory. Waiting ids are safe, but new ones are refused and no value can be stored.",
+			detail: "WORKERS may read 0 meanwhile, because the store evicts their reports.",
+			next:   []string{"recalc doctor, with the service's settings, shows the memory and how to make room", "recalc then goes on by itself"},
 		}
 	case status.Throttled:
 		return advice{

@@ -65,7 +65,7 @@ func verdict(s status.Story, q status.Queue, now time.Time) advice {
 	case s.State == status.Pending:
 		return advice{fact: "It waits for its window to end" + among(q.Due, "; ahead of it: %s") + "."}
 	case s.State == status.Due:
-		return advice{fact: "It waits for a worker" + among(q.Due-1, ", with %s more") + "."}
+		return advice{fact: "It waits for a worker" + among(q.Due-1, ", along with %s") + "."}
 	case s.Entry.Key == "":
 		return advice{fact: "It is malformed, so it is never queued or stored."}
 	case !s.Entry.Exists:

@@ -188,6 +188,22 @@ func TestAServersSettingsAreJudged(t *testing.T) {
 	require.True(t, slices.ContainsFunc(findings, func(f Finding) bool { return f.Subject == "queue" && f.Fix == "set appendonly yes" }))
 }
 
+func TestAnAppendOnlyFileThatCannotBeReplayedFails(t *testing.T) {
+	p := admit(t, testenv.DurableQueue, testenv.Restricted(testenv.KeyPrefix))
+	if p.isRedis6() {
+		t.Skip("Redis 6 replays without a user")
+	}
+	verdict := func() Verdict {
+		findings := p.examine()
+		return findings[slices.IndexFunc(findings, func(f Finding) bool { return f.Subject == "queue" && f.Check == "persistence" })].Verdict
+	}
+	require.Equal(t, Unknown, verdict())
+	p.store.Queue.DoAll("acl", "setuser", testenv.RestrictedUser, "+acl")
+	require.Equal(t, OK, verdict())
+	p.store.Queue.DoAll("acl", "setuser", "default", "-@all")
+	require.Equal(t, Fail, verdict())
+}
+
 func TestReplicasAreCounted(t *testing.T) {
 	p := admit(t, testenv.Sentinel)
 	p.expect("replicas", OK, "1 online")

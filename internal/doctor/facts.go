@@ -3,6 +3,7 @@ package doctor
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -11,7 +12,8 @@ import (
 
 // facts are what one server reveals about itself.
 type facts struct {
-	// info has the fields of INFO, and "save" from CONFIG GET. A hidden one is missing.
+	// info has the fields of INFO, "save" from CONFIG GET and "default_commands"
+	// from ACL GETUSER. A hidden one is missing.
 	info map[string]string
 	// full and readOnly come from a refused write, so they are known even without INFO.
 	full, readOnly bool
@@ -30,6 +32,10 @@ func learn(ctx context.Context, node *redis.Client, absentKey string) (facts, er
 	}
 	if save, ok := node.ConfigGet(ctx, "save").Val()["save"]; ok {
 		f.info["save"] = save
+	}
+	user, _ := node.Do(ctx, "acl", "getuser", "default").Slice() // usually denied
+	if i := slices.Index(user, any("commands")); i >= 0 && i+1 < len(user) {
+		f.info["default_commands"], _ = user[i+1].(string)
 	}
 	err = node.Do(ctx, "set", absentKey, "v", "xx").Err()
 	f.full, f.readOnly = redis.HasErrorPrefix(err, "OOM"), redis.HasErrorPrefix(err, "READONLY")

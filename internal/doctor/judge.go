@@ -68,7 +68,7 @@ func (s server) memory(f facts) Finding {
 		if !usedKnown {
 			state = "it hides how much it has"
 		}
-		why := "what is left has no expiry, so find whose it is with redis-cli --bigkeys"
+		why := "or delete keys that never expire: redis-cli --memkeys finds the largest"
 		if f.info["maxmemory_policy"] == "noeviction" && f.evictable() {
 			why = "or set maxmemory-policy volatile-lru, so that cached values make way"
 		}
@@ -97,7 +97,7 @@ func (s server) persistence(f facts) Finding {
 	case !s.values && log == 0:
 		return found(Warn, "no append-only file, so a restart forgets accepted ids while their old values stay").fix("set appendonly yes")
 	case !s.values:
-		return found(OK, "an append-only file keeps the queues")
+		return replay(f)
 	case log != 0 || save != "":
 		return found(Warn, "values are saved to disk, so a restart may bring back ones that were since changed").
 			fix(`set save "" and appendonly no; to keep queued ids across restarts, give QUEUE_URL a server of its own`)
@@ -107,6 +107,21 @@ func (s server) persistence(f facts) Finding {
 		return found(OK, "none: a restart forgets queued ids and values together; QUEUE_URL would keep the ids")
 	}
 	return found(OK, "none, so a restart brings back no old value")
+}
+
+// replay checks that an append-only file can be loaded again. From Redis 7 on,
+// the writes of scripts are replayed as the default user, and dropped if it may not make them.
+func replay(f facts) Finding {
+	const line = `"user default off ~* &* +@all", which still allows no login`
+	switch commands, known := f.info["default_commands"]; {
+	case strings.HasPrefix(f.info["redis_version"], "6."):
+	case !known:
+		return found(Unknown, "an append-only file, which a restart replays only if the default user has rights; the server does not show them").
+			fix("check that any line for it in the ACL file is like %s", line)
+	case strings.HasPrefix(commands, "-@all"):
+		return found(Fail, "an append-only file, but the default user has no rights, so a restart would drop the queues").fix("use %s", line)
+	}
+	return found(OK, "an append-only file keeps the queues")
 }
 
 func (s server) replicas(f facts) Finding {
