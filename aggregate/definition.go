@@ -47,6 +47,7 @@ type Definition struct {
 	Keep      bool // the old value is served during a recomputation
 
 	TTL, MaxStale                          time.Duration
+	LoadTimeout                            time.Duration // of all pages together; never zero
 	BatchDelay                             *time.Duration
 	MaxQueueSize, Concurrency, MaxAttempts int
 

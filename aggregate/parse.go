@@ -101,7 +101,7 @@ func parseDefinition(n node, versioned bool) *Definition {
 		n.failf("recalc's own keys use this name; choose one other than %s", strings.Join(reserved, ", "))
 	}
 	m := n.mapping("source", "fields", "id_field", "empty", "refresh", "version", "sweep",
-		"ttl", "batch_delay", "max_stale", "max_queue_size", "concurrency", "max_attempts")
+		"ttl", "batch_delay", "max_stale", "load_timeout", "max_queue_size", "concurrency", "max_attempts")
 	d := &Definition{
 		Name:         n.key,
 		Version:      m.get("version").integer(1, 1_000_000),
@@ -114,6 +114,7 @@ func parseDefinition(n node, versioned bool) *Definition {
 		Concurrency:  m.get("concurrency").integer(1, 10_000),
 		MaxAttempts:  m.get("max_attempts").integer(1, 1_000_000),
 	}
+	d.LoadTimeout = cmp.Or(m.get("load_timeout").duration(time.Second), max(time.Minute, d.Source.Timeout))
 	if versioned {
 		d.Version = max(d.Version, 1)
 	} else if d.Version != 0 {

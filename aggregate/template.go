@@ -70,8 +70,9 @@ func parseTemplate(text, written, place string) (Template, error) {
 }
 
 var (
-	urlPart = regexp.MustCompile(`[^/?&=]+`)
-	unsafe  = regexp.MustCompile(`[^A-Za-z0-9\-._~!$&'()*+,;=:@/?%\[\]]`)
+	urlPart     = regexp.MustCompile(`[^/?&=]+`)
+	secretParam = regexp.MustCompile(`(?i)([?&][^=&]*(?:token|key|secret|password|signature|sig|auth|credential))=[^&]*`)
+	unsafe      = regexp.MustCompile(`[^A-Za-z0-9\-._~!$&'()*+,;=:@/?%\[\]]`)
 )
 
 // EscapeURL escapes what people and servers leave unescaped in a path or query,
@@ -146,9 +147,9 @@ func port(u *url.URL) string {
 }
 
 // Redact returns the path and query of u without the parts that came from
-// variables, which may be credentials.
+// variables, which may be credentials, or that a link names as one.
 func (t *Template) Redact(u *url.URL) string {
-	return urlPart.ReplaceAllStringFunc(u.RequestURI(), func(part string) string {
+	return urlPart.ReplaceAllStringFunc(secretParam.ReplaceAllString(u.RequestURI(), "$1=***"), func(part string) string {
 		if slices.ContainsFunc(t.hidden, func(h string) bool { return unescaped(h) == unescaped(part) }) {
 			return "***"
 		}

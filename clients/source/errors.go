@@ -16,10 +16,7 @@ type statusError int
 
 func (e statusError) Error() string {
 	message := fmt.Sprintf("the source answered %d %s", int(e), http.StatusText(int(e)))
-	switch e {
-	case http.StatusNotFound, http.StatusGone, http.StatusNoContent:
-		return fmt.Sprintf("%s; if that proves an id absent, add absent_on: [%d]", message, int(e))
-	case http.StatusUnauthorized:
+	if e == http.StatusUnauthorized {
 		return message + "; check auth"
 	}
 	return message

@@ -27,8 +27,6 @@ const (
 	holdPoll = 250 * time.Millisecond
 	// burst is how much of the rate one round trip to the store may book.
 	burst = 20 * time.Millisecond
-	// readerHold is the longest Retry-After that a reader sits out.
-	readerHold = time.Second
 )
 
 // limiter spaces the calls to a source, and stops them during its Retry-After.
@@ -42,6 +40,7 @@ type limiter struct {
 	replica string
 	log     *slog.Logger
 
+	epoch            time.Time
 	readers, workers lane
 	rate             atomic.Uint64 // the bits of a float64
 	heldUntil, heard atomic.Int64  // since epoch; heard is when the store last told of holds
@@ -57,25 +56,31 @@ type limiter struct {
 type turn struct {
 	began    time.Time // of its load
 	reader   bool
-	patience time.Duration
+	patience time.Duration // for the rate
+	sitOut   time.Duration // the longest Retry-After to wait for
 }
 
-var epoch = time.Now()
-
 func newLimiter(s *store.Store, key string, log *slog.Logger) *limiter {
-	l := &limiter{store: s, keys: []string{key, store.Sibling(key, "callers")}, replica: rand.Text(), log: log, replicas: 1}
+	l := &limiter{store: s, keys: []string{key, store.Sibling(key, "callers")}, replica: rand.Text(), log: log, replicas: 1, epoch: time.Now()}
 	l.heard.Store(int64(-time.Hour))
 	return l
 }
 
-func (l *limiter) setRate(perSecond float64) { l.rate.Store(math.Float64bits(perSecond)) }
+func (l *limiter) setRate(perSecond float64) {
+	l.rate.Store(math.Float64bits(perSecond))
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.free = time.Time{} // What was booked at a lower rate may lie hours ahead.
+}
+
+func (l *limiter) perSecond() float64 { return math.Float64frombits(l.rate.Load()) }
 
 func (l *limiter) heldFor() time.Duration {
-	return time.Duration(l.heldUntil.Load()) - time.Since(epoch)
+	return time.Duration(l.heldUntil.Load()) - time.Since(l.epoch)
 }
 
 func (l *limiter) noteHold(wait time.Duration) {
-	until := int64(time.Since(epoch) + wait)
+	until := int64(time.Since(l.epoch) + wait)
 	for old := l.heldUntil.Load(); wait > 0 && until > old && !l.heldUntil.CompareAndSwap(old, until); {
 		old = l.heldUntil.Load()
 	}
@@ -101,7 +106,7 @@ func (l *limiter) wait(ctx context.Context, t turn) error {
 	for {
 		l.poll(ctx)
 		if held := l.heldFor(); held > 0 {
-			if held > time.Until(giveUp) || (t.reader && t.patience == readerPatience && held > readerHold) {
+			if held > min(time.Until(giveUp), t.sitOut) {
 				return turnedAway("the source asked for a pause", held)
 			}
 			if err := sleep(ctx, held); err != nil {
@@ -109,7 +114,7 @@ func (l *limiter) wait(ctx context.Context, t turn) error {
 			}
 			continue
 		}
-		rate := math.Float64frombits(l.rate.Load())
+		rate := l.perSecond()
 		if rate == 0 {
 			return nil
 		}
@@ -139,7 +144,7 @@ func (notCalled) Unwrap() error { return cache.ErrOverloaded }
 // poll learns of other replicas' holds. While the news is only a little old,
 // one caller fetches it and the others go on.
 func (l *limiter) poll(ctx context.Context) {
-	age := func() time.Duration { return time.Since(epoch) - time.Duration(l.heard.Load()) }
+	age := func() time.Duration { return time.Since(l.epoch) - time.Duration(l.heard.Load()) }
 	switch old := age(); {
 	case l.store == nil || old < holdPoll:
 		return
@@ -210,8 +215,9 @@ func (l *limiter) book(ctx context.Context, cost, patience time.Duration) (wait 
 }
 
 func (l *limiter) ask(ctx context.Context, cost, patience, hold time.Duration) (wait time.Duration, replicas int, err error) {
-	reply, err := l.store.Call(limiterScript, l.keys, l.replica, millis(cost), millis(patience), millis(hold)).Run(ctx).Ints()
-	defer func() { l.heard.Store(int64(time.Since(epoch))) }()
+	reply, err := l.store.Call(limiterScript, l.keys, l.replica, millis(cost), millis(patience), millis(hold),
+		strconv.FormatFloat(l.perSecond(), 'f', -1, 64)).Run(ctx).Ints()
+	defer func() { l.heard.Store(int64(time.Since(l.epoch))) }() // Only once the hold is noted.
 	if err != nil {
 		return 0, 0, err
 	}

@@ -9,7 +9,7 @@ import (
 var (
 	// linkValue is one link of RFC 8288: <target>, then parameters up to a comma outside quotes.
 	linkValue = regexp.MustCompile(`^[\s,]*<([^>]*)>((?:"(?:[^"\\]|\\.)*"|[^",<])*)`)
-	linkParam = regexp.MustCompile(`;\s*([^\s=;"]+)\s*=\s*("(?:[^"\\]|\\.)*"|[^;]*)`)
+	linkParam = regexp.MustCompile(`;\s*([^\s=;"]+)\s*=\s*("(?:[^"\\]|\\.)*"|[^;"]+)`)
 
 	errBadLink = errors.New(`the Link header cannot be read, and may name a next page; it should look like <URL>; rel="next"`)
 )
@@ -22,7 +22,10 @@ func nextLink(headers []string) (string, error) {
 			if link == nil {
 				return "", errBadLink
 			}
-			if isNext(link[2]) {
+			// Sentry always links to a next page, and says there whether it has rows.
+			if next, err := isNext(link[2]); err != nil {
+				return "", err
+			} else if next && !strings.Contains(link[2], `results="false"`) {
 				return link[1], nil
 			}
 			rest = rest[len(link[0]):]
@@ -31,16 +34,19 @@ func nextLink(headers []string) (string, error) {
 	return "", nil
 }
 
-func isNext(params string) bool {
+func isNext(params string) (bool, error) {
+	if strings.Contains(strings.ToLower(linkParam.ReplaceAllString(params, "")), "next") {
+		return false, errBadLink
+	}
 	for _, param := range linkParam.FindAllStringSubmatch(params, -1) {
 		if !strings.EqualFold(param[1], "rel") {
 			continue
 		}
 		for rel := range strings.FieldsSeq(strings.Trim(param[2], `"' `)) {
 			if strings.EqualFold(rel, "next") {
-				return true
+				return true, nil
 			}
 		}
 	}
-	return false
+	return false, nil
 }

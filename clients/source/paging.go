@@ -215,13 +215,18 @@ func (p *pager) countedAll() bool {
 	case page.rows == 0:
 		page.last = true
 		return true
-	case page.more != "" || p.mayRepeat:
+	case page.more != "":
 		return false
 	case page.last:
 		return true
 	case page.next != "":
 		return false
-	case page.noNext, met && p.total.firm, page.pages.name != "" && page.number >= page.pages.rows:
+	case page.noNext:
+		return true
+	case p.mayRepeat:
+		p.confirming = p.kept == p.total.rows
+		return false
+	case met && p.total.firm, page.pages.name != "" && page.number >= page.pages.rows:
 		return true
 	default:
 		p.confirming = met && p.kept == p.total.rows
@@ -262,7 +267,7 @@ func (p *pager) checkWhole() error {
 		return fmt.Errorf("%d rows were read, and %s is only %d; if pages overlap, add row_key", rows, total.name, total.rows)
 	case total.name == "" && rule.Total != "":
 		return fmt.Errorf("the reply has no count at %s; correct total", rule.Total)
-	case !unruled || total.firm || page.last || page.noNext || rows == 0:
+	case !unruled || total.firm || page.pages.name != "" || page.last || page.noNext || rows == 0:
 	case page.openRange:
 		return errors.New("the reply is a range of an unknown total, so it may be cut short; add paging: {offset: {param: offset}}, or ask for the total")
 	case page.size.name != "" && page.size.rows == rows:

@@ -34,6 +34,7 @@ var (
 
 const (
 	readerPatience = 5 * time.Second
+	readerSitOut   = time.Second
 	maxRedirects   = 5
 	maxThrottled   = 5 // times that one later page is asked for again
 )
@@ -61,11 +62,11 @@ type reading struct {
 func (e *endpoint) read(ctx context.Context, first *url.URL, s sink) error {
 	r := &reading{endpoint: e, sink: s, stream: e.streams.Get().(*jsonpick.Stream)}
 	defer e.streams.Put(r.stream)
-	r.turn = turn{began: time.Now(), reader: cache.ForReader(ctx), patience: e.limits.patience}
+	r.turn = turn{began: time.Now(), reader: cache.ForReader(ctx), patience: e.limits.patience, sitOut: e.limits.patience}
 	if r.turn.reader {
-		r.turn.patience = readerPatience
+		r.turn.patience, r.turn.sitOut = readerPatience, readerSitOut
 	}
-	for u := r.start(e, first); u != nil; r.turn.patience = maxHold {
+	for u := r.start(e, first); u != nil; r.turn.patience, r.turn.sitOut = maxHold, maxHold {
 		err := r.fetch(ctx, u)
 		if status, ok := errors.AsType[statusError](err); ok && r.pastEnd(int(status)) {
 			return nil
@@ -104,13 +105,13 @@ func (r *reading) fetch(ctx context.Context, u *url.URL) error {
 	r.page = page{number: r.page.number + 1}
 	for a := (attempt{url: u}); ; {
 		if err := r.limiter.wait(ctx, r.turn); err != nil {
-			return err
+			return r.blameGreed(err)
 		}
 		call, cancel := context.WithTimeout(ctx, r.Timeout)
 		again, err := r.request(call, cancel, &a)
 		if errors.Is(err, context.DeadlineExceeded) {
 			if err = timeoutError(r.Timeout); ctx.Err() != nil {
-				err = fmt.Errorf("the whole load ran out of time: %w", ctx.Err())
+				err = fmt.Errorf("the whole load took longer than load_timeout: %w", ctx.Err())
 			}
 		}
 		if cancel(); !again {
@@ -119,8 +120,18 @@ func (r *reading) fetch(ctx context.Context, u *url.URL) error {
 	}
 }
 
+// blameGreed makes it the id's own fault if its load was turned away although
+// it had had much of the rate to itself. Excused, it would use that up for ever.
+func (r *reading) blameGreed(err error) error {
+	allowed := r.limiter.perSecond() * time.Since(r.turn.began).Seconds()
+	if r.page.number > 1 && allowed > 0 && r.limiter.heldFor() <= 0 && float64(r.page.number) > allowed/4 {
+		return fmt.Errorf("the pages take too long at this rate; raise load_timeout, or ask for larger pages: %w", context.DeadlineExceeded)
+	}
+	return err
+}
+
 func (r *reading) request(ctx context.Context, cancel func(), a *attempt) (again bool, err error) {
-	began := time.Now()
+	began, asked := time.Now(), a.url
 	resp, authorization, err := r.send(ctx, a.url)
 	if err != nil {
 		return false, err
@@ -134,7 +145,7 @@ func (r *reading) request(ctx context.Context, cancel func(), a *attempt) (again
 		again, err = r.refused(ctx, resp, discard(resp, cancel), authorization, a)
 	}
 	if r.onPage != nil {
-		r.onPage(Page{URL: r.URL.Origin() + r.URL.Redact(resp.Request.URL), Status: resp.StatusCode,
+		r.onPage(Page{URL: r.URL.Origin() + r.URL.Redact(asked), Status: resp.StatusCode,
 			Rows: r.page.rows, Dropped: r.page.dropped, Bytes: r.bytes - before, Took: time.Since(began)})
 	}
 	return again, err
@@ -165,6 +176,8 @@ func (r *reading) refused(ctx context.Context, resp *http.Response, body []byte,
 		return true, nil
 	case r.page.number == 1 && slices.Contains(r.absentOn, resp.StatusCode):
 		return false, errAbsent
+	case r.page.number == 1 && r.single && (status == http.StatusNotFound || status == http.StatusGone || status == http.StatusNoContent):
+		return false, fmt.Errorf("%w; if that proves an id absent, add absent_on: [%d]", status, resp.StatusCode)
 	}
 	return false, status
 }
@@ -197,7 +210,7 @@ func (r *reading) readBody(resp *http.Response) (err error) {
 		}
 		return r.sink.Whole(r.stream.Scanner)
 	}
-	if r.RowsOptional || (p.total.name != "" && p.total.rows == r.kept) {
+	if (r.RowsOptional && (p.envelope[0] == '{' || len(whole) > 0)) || (p.total.name != "" && p.total.rows == r.kept) {
 		return nil
 	}
 	return fmt.Errorf("the reply has nothing at %s; correct rows, or if that is how the source says there are none, add rows_optional: true", r.Rows)

@@ -29,6 +29,7 @@ type endpoint struct {
 	credentials *credentials // nil without auth
 	header      http.Header
 	steps       []string // of Rows
+	single      bool     // a call asks for one id
 	absentOn    []int
 	limits      limits
 	onPage      func(Page)

@@ -52,9 +52,9 @@ func (s *signs) suggestion() string {
 
 // inspect fills in the page's signs, and fails a page that reports its own failure.
 func (p *page) inspect(e *endpoint) error {
-	w := envelopeWalk{page: p, rows: e.steps, totals: !e.NoTotal && e.Total == ""}
+	w := envelopeWalk{page: p, rule: e, record: !p.array && hasContent(jsonpick.Find(p.envelope, e.Rows))}
 	w.object(p.envelope, 0, true, true)
-	if !p.array && (p.longest == 0 || p.size.name == "") && p.total.rows > 0 && !w.namedTotal && hasContent(jsonpick.Find(p.envelope, e.Rows)) {
+	if listed := w.hasList && (w.namedTotal || p.size.name != ""); w.record && !listed {
 		p.total = count{} // In a single record, "total" is more likely a price than a count.
 	}
 	p.readHeaders()
@@ -63,9 +63,6 @@ func (p *page) inspect(e *endpoint) error {
 		if n, ok := wholeNumber(jsonpick.Find(p.envelope, e.Total)); ok {
 			p.total = count{string(e.Total), n, true}
 		}
-	}
-	if e.Paging.Style == aggregate.PagingNone && e.Total == "" && p.total.rows > 0 {
-		p.total = count{}
 	}
 	switch {
 	case p.failed != "":
@@ -107,8 +104,9 @@ func (p *page) readHeaders() {
 // a list of links, since other arrays hold records.
 type envelopeWalk struct {
 	*page
-	rows       []string
-	totals     bool
+	rule       *endpoint
+	record     bool // one value stands in place of the rows
+	hasList    bool
 	namedTotal bool
 	path       [maxSignDepth][]byte
 }
@@ -128,21 +126,44 @@ func (w *envelopeWalk) object(object []byte, depth int, onPath, near bool) {
 			index++
 		}
 		w.path[depth] = key
-		if onPath && depth < len(w.rows) && string(key) == w.rows[depth] {
-			holdsRows := depth+1 < len(w.rows)
+		if onPath && depth < len(w.rule.steps) && string(key) == w.rule.steps[depth] {
+			holdsRows := depth+1 < len(w.rule.steps)
 			w.object(value, depth+1, holdsRows, holdsRows)
 			continue
 		}
 		word := wordOf(key)
-		if near || word.anywhere {
+		if word.anywhere || (near && (depth > 0 || !w.ownField(word.role, value))) {
 			w.note(word.role, value, depth, onPath)
 		}
 		switch {
 		case value[0] == '{':
 			w.object(value, depth+1, false, near && (word.role == section || word.role == pageCount || object[0] == '['))
 		case value[0] == '[' && !w.array:
-			w.longest = max(w.longest, length(value))
+			w.hasList, w.longest = true, max(w.longest, length(value))
 		}
+	}
+}
+
+// ownField reports whether a plain word is just a field of a reply that is one
+// record, such as a task's "done" or a book's "pages".
+func (w *envelopeWalk) ownField(role role, value []byte) bool {
+	if !w.record || len(w.rule.steps) > 0 {
+		return false
+	}
+	switch role {
+	case failure, success, total, firmTotal, pageSize, section:
+		return false
+	}
+	return role != nextPage || !isURL(value)
+}
+
+func isURL(value []byte) bool {
+	return bytes.IndexByte(value, '?') >= 0 || bytes.Contains(jsonpick.Text(value), []byte("://"))
+}
+
+func (w *envelopeWalk) noteFlag(more, last bool, depth int) {
+	if w.last = w.last || last; more {
+		w.more = w.pointer(depth)
 	}
 }
 
@@ -165,19 +186,22 @@ func (w *envelopeWalk) note(role role, value []byte, depth int, onPath bool) {
 			w.failed = w.pointer(depth)
 		}
 	case outcome:
-		// A single record may well have the status "error".
-		if onPath && (w.array || len(w.rows) > depth) && (bytes.EqualFold(text, []byte("error")) || bytes.EqualFold(text, []byte("fail"))) {
+		if onPath && (bytes.EqualFold(text, []byte("error")) || bytes.EqualFold(text, []byte("fail"))) {
 			w.failed = w.pointer(depth)
 		}
 	case incomplete:
 		if string(text) == "true" {
 			w.incomplete = w.pointer(depth)
 		}
-	case hasMore, isLast:
-		if yes, no := string(text) == "true" || string(text) == "1", string(text) == "false" || string(text) == "0"; role == hasMore && yes || role == isLast && string(text) == "false" {
-			w.more = w.pointer(depth)
-		} else if role == hasMore && no || role == isLast && string(text) == "true" {
-			w.last = true
+	case hasMore:
+		w.noteFlag(string(text) == "true" || string(text) == "1", string(text) == "false" || string(text) == "0", depth)
+	case isLast, lastPage:
+		w.noteFlag(string(text) == "false", string(text) == "true", depth)
+		if n, ok := wholeNumber(value); ok && role == lastPage {
+			if w.rule.Paging.Style == aggregate.PagingPage {
+				n += 1 - w.rule.Paging.Start
+			}
+			w.pages.raise(count{w.pointer(depth), n, true})
 		}
 	case nextPage, cursor:
 		w.noteNext(value, depth, role)
@@ -197,7 +221,7 @@ func (w *envelopeWalk) noteNext(value []byte, depth int, role role) {
 		w.object(value, depth+1, false, true)
 	case hasContent(value):
 		if role == nextPage || w.next == "" {
-			w.next, w.nextIsURL = w.pointer(depth), bytes.ContainsAny(value, "?") || bytes.Contains(value, []byte("://"))
+			w.next, w.nextIsURL = w.pointer(depth), isURL(value)
 		}
 	case role == nextPage:
 		w.noNext = true
@@ -231,7 +255,7 @@ func (w *envelopeWalk) noteCount(role role, value []byte, depth int) {
 		w.size = count{name: w.pointer(depth), rows: n}
 	case role == pageCount:
 		w.pages.raise(count{w.pointer(depth), n, true})
-	case w.totals:
+	case !w.rule.NoTotal:
 		w.namedTotal = w.namedTotal || role == firmTotal
 		w.total.raise(count{w.pointer(depth), n, role == firmTotal || n > w.page.rows})
 	}

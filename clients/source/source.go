@@ -87,7 +87,7 @@ func (c *Client) connect(cfg Config) (err error) {
 	if c.source, err = newEndpoint(&source.Endpoint, cfg, c.transport, c.limiter); err != nil {
 		return err
 	}
-	c.source.absentOn, c.source.limits = source.AbsentOn, loadLimits
+	c.source.single, c.source.absentOn, c.source.limits = source.Bulk == nil, source.AbsentOn, loadLimits
 	if sweep == nil {
 		return nil
 	}

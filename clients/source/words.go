@@ -12,6 +12,7 @@ const (
 	incomplete                   // true: rows are missing, and no page has them
 	hasMore                      // true: pages follow
 	isLast                       // false: pages follow
+	lastPage                     // likewise, or the number of the last page
 	nextPage                     // a link, cursor or page number; empty on the last page
 	cursor                       // likewise, but perhaps the present page's own
 	total                        // rows on all pages, or perhaps on this one
@@ -44,7 +45,8 @@ var words = func() map[string]word {
 		{word{hasMore, true}, "hasmore hasmoreresults hasmorepages hasmoreitems hasnext hasnextpage moreresults morerecords moreitemsincollection istruncated exceededtransferlimit"},
 		{word{hasMore, false}, "more truncated"},
 		{word{isLast, true}, "islastpage"},
-		{word{isLast, false}, "last islast lastpage done endofstream"},
+		{word{isLast, false}, "last islast done endofstream"},
+		{word{lastPage, false}, "lastpage"},
 		{word{nextPage, true}, "nextpage nextpageurl nextpageuri nextpagelink nextpagetoken nextpagecursor nextcursor nexttoken nextlink odatanextlink " +
 			"nextrecordsurl nextoffset nextmarker nextcontinuationtoken continuationtoken lastevaluatedkey"},
 		{word{nextPage, false}, "next nexturl nexturi nexthref nextkey nextstart hydranext continuation continue"},

@@ -1,0 +1,72 @@
+package source
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/recalc/recalc/internal/testenv"
+)
+
+const bulk = `source: {url: "${URL}/rows?ids={ids}", bulk: {size: 100, id: /of}}, fields: {sum: {op: sum, of: /v}}`
+
+func TestBulkRowsAreSplitByID(t *testing.T) {
+	for body, wants := range map[string][]string{
+		`[{"of":"a","v":1},{"of":7,"v":2},{"of":"a","v":3}]`: {`{"id":"a","sum":4}`, `{"id":"7","sum":2}`, "absent"},
+		`[{"of":"a","v":"n/a"},{"of":"7","v":2}]`:            {"error: not a number", `{"id":"7","sum":2}`, "absent"},
+		`[{"of":"a","v":1,"v":2},{"of":"c","v":2}]`:          {"error: /v appears twice", "absent", `{"id":"c","sum":2}`},
+		`[{"of":"A","v":1},{"of":"c","v":2}]`:                {"error: spells this id", "absent", `{"id":"c","sum":2}`},
+		`[{"of":"a","v":1},{"of":"z","v":2}]`:                {"error: not asked", "error: not asked", "error: not asked"},
+		`[{"of":"a","v":1},{"v":2}]`:                         {"error: bulk.id", "error: bulk.id", "error: bulk.id"},
+		`[{"of":"a","of":"c","v":2}]`:                        {"error: twice", "error: twice", "error: twice"},
+	} {
+		for i, got := range outcomes(t, connect(t, define(t, serve(t, replying(body)), bulk)), "a", "7", "c") {
+			requireOutcome(t, wants[i], got)
+		}
+	}
+}
+
+func TestBulkCallsKeepToTheirSizeAndToURLLimits(t *testing.T) {
+	var sizes []int
+	c := connect(t, define(t, serve(t, func(w http.ResponseWriter, r *http.Request) {
+		if len(r.RequestURI) > 8000 {
+			w.WriteHeader(http.StatusRequestURITooLong)
+		}
+		sizes = append(sizes, strings.Count(r.URL.Query().Get("ids"), ",")+1)
+		fmt.Fprint(w, "[]")
+	}), bulk))
+	outcomes(t, c, testenv.IDs("a", 250)...)
+	require.Equal(t, []int{100, 100, 50}, sizes)
+	for _, got := range outcomes(t, c, testenv.IDs(strings.Repeat("x", 120), 100)...) {
+		require.Equal(t, "absent", got)
+	}
+	require.Equal(t, []string{"absent", "error: an id with a comma cannot go in a list of ids", "absent"}, outcomes(t, c, "a", "b,c", "d"))
+}
+
+func TestAnIDStaysOneValueInTheURL(t *testing.T) {
+	c := connect(t, define(t, serve(t, func(w http.ResponseWriter, r *http.Request) {
+		fmt.Fprintf(w, "%q", r.RequestURI)
+	}), `fields: raw, source: {url: "${URL}/a/{id}/b?q={id}&r=1"}`))
+	require.Equal(t, `"/a/..%2Fx%3Fy%3D%26%20%23/b?q=..%2Fx%3Fy%3D%26%20%23&r=1"`, outcomeOf(t, c, "../x?y=& #"))
+	requireOutcome(t, "error: cannot go in a URL's path", outcomeOf(t, c, ".."))
+}
+
+func TestAListingIsWholeOrNothing(t *testing.T) {
+	list := func(keys string, bodies ...string) ([]string, error) {
+		return connect(t, define(t, serve(t, inTurn(bodies...)), `fields: raw, source: {url: "${URL}/{id}"}, sweep: {url: "${URL}/all", `+keys+"}")).List(t.Context())
+	}
+	ids, err := list("rows: /d, id: /id, paging: {next: /next}", `{"d":[A,B],"next":"?2"}`, `{"d":[{"id":9007199254740993},{"id":"x"}]}`)
+	require.NoError(t, err)
+	require.Equal(t, []string{"1", "2", "9007199254740993", "x"}, ids)
+	ids, err = list("", `["a",2]`)
+	require.NoError(t, err)
+	require.Equal(t, []string{"a", "2"}, ids)
+	for body, want := range map[string]string{`{"d":[A],"has_more":true}`: "partial", `{"d":[A,V]}`: "sweep.id must point", `{"d":{}}`: "no array at /d"} {
+		ids, err = list("rows: /d, id: /id", body)
+		require.ErrorContains(t, err, want)
+		require.Empty(t, ids)
+	}
+}

@@ -1,0 +1,155 @@
+package source
+
+import (
+	"bytes"
+	"encoding/json"
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+func TestSignsInTheEnvelope(t *testing.T) {
+	for members, want := range map[string]string{
+		`"has_more":true`:                                "error: /has_more says that there is more; add paging",
+		`"HasMore":"true"`:                               "error: /HasMore",
+		`"done":false`:                                   "error: /done",
+		`"incomplete_results":true`:                      "error: /incomplete_results",
+		`"next":"https://a.example/?page=2"`:             "error: use paging: {next: /next}",
+		`"nextPageToken":"abc"`:                          "error: use paging: {cursor: {param: NAME, from: /nextPageToken}}",
+		`"paging":{"next":{"after":"7"}}`:                "error: /paging/next",
+		`"paging":{"cursors":{"after":"7"}}`:             "error: /paging/cursors/after",
+		`"anything":{"at":{"next_cursor":7}}`:            "error: /anything/at/next_cursor",
+		`"links":[{"rel":"next","href":"/b"}]`:           "error: a link in /links",
+		`"total":2`:                                      "error: /total is 2, and 1 rows were read",
+		`"meta":{"count":"2"}`:                           "error: add total: none",
+		`"@odata.count":2`:                               "error: /@odata.count",
+		`"total":{"value":9,"relation":"eq"}`:            "error: /total is 9",
+		`"meta":{"total_pages":2}`:                       "error: /meta/total_pages is 2",
+		`"meta":{"current_page":1,"last_page":2}`:        "error: /meta/last_page is 2",
+		`"limit":1`:                                      "error: fill the page",
+		`"error":"secret"`:                               "error: a failure at /error",
+		`"errors":[{"message":"secret"}]`:                "error: a failure at /errors",
+		`"success":false`:                                "error: a failure at /success",
+		`"status":"error"`:                               "error: a failure at /status",
+		`"error":null,"error":{"code":1}`:                "error: a failure at /error",
+		`"error":null,"errors":[ ],"success":true`:       tenths(1),
+		`"error":{},"errors":"","status":"ok"`:           tenths(1),
+		`"error":false,"errors":0`:                       tenths(1),
+		`"has_more":false,"next_cursor":"abc"`:           tenths(1),
+		`"next":null,"next_cursor":"","limit":1`:         tenths(1),
+		`"total":1,"limit":1,"pages":1`:                  tenths(1),
+		`"total":99.5,"limit":50`:                        tenths(1),
+		`"customer":{"total":500,"next":"x","error":1}`:  tenths(1),
+		`"included":[{"has_more":true,"total_count":9}]`: tenths(1),
+	} {
+		t.Run(members, func(t *testing.T) {
+			const rows = `"d":[{"v":0.1,"has_more":true,"total":9,"error":"x","next":"/y"}]`
+			for _, body := range []string{"{" + members + "," + rows + "}", "{" + rows + "," + members + "}"} {
+				got := outcomeOf(t, connect(t, summing(t, serve(t, replying(body)), "rows: /d")), "x")
+				requireOutcome(t, want, got)
+				require.NotContains(t, got, "secret")
+			}
+		})
+	}
+}
+
+func TestSignsInHeaders(t *testing.T) {
+	for header, want := range map[string]string{
+		"X-Total-Count: 2":           "error: X-Total-Count is 2",
+		"X-WP-Total: 2":              "error: X-Wp-Total is 2",
+		"Content-Range: items 0-0/2": "error: Content-Range is 2",
+		"Content-Range: 0-0/*":       "error: {offset: {param: offset}}",
+		"X-Next-Page: 2":             "error: X-Next-Page",
+		"X-Total-Count: 1":           tenths(1),
+		"Content-Range: 0-0/1":       tenths(1),
+		"X-Next-Page: ":              tenths(1),
+	} {
+		name, value, _ := strings.Cut(header, ": ")
+		requireOutcome(t, want, outcomeOf(t, connect(t, summing(t, serve(t, replying(`[{"v":0.1}]`, name, value)), "")), "x"))
+	}
+}
+
+func TestOnlyAProofIsAnAbsence(t *testing.T) {
+	for _, c := range []struct{ body, keys, want string }{
+		{`{"d":[]}`, "", "absent"},
+		{`{"total":0}`, "", "absent"},
+		{`{"d":null}`, "rows_optional: true", "absent"},
+		{"404", "absent_on: [404]", "absent"},
+		{"404", "", "error: add absent_on: [404]"},
+		{`{"d":null}`, "", "error: add rows_optional"},
+		{`{"data":[A]}`, "", "error: nothing at /d"},
+		{`{"data":[A],"total":1}`, "rows_optional: true", "error: /total is 1"},
+		{`{"d":{"v":1}}`, "", "error: no array at /d"},
+		{`{"d":[],"total":5}`, "", "error: /total is 5"},
+		{`{"d":null,"error":{"code":1}}`, "rows_optional: true", "error: a failure at /error"},
+		{`"unavailable"`, "rows_optional: true", "error: nothing at /d"},
+		{`[A]`, "rows_optional: true", "error: nothing at /d"},
+		{`{"d":[`, "", "error: cut off"},
+		{``, "", "error: is empty"},
+		{`<html>Log in</html>`, "", "error: it is HTML"},
+	} {
+		t.Run(c.body, func(t *testing.T) {
+			requireOutcome(t, c.want, outcomeOf(t, connect(t, summing(t, serve(t, inTurn(c.body)), "rows: /d, "+c.keys)), "x"))
+		})
+	}
+}
+
+func TestRawValues(t *testing.T) {
+	for _, c := range []struct {
+		keys, want string
+		bodies     []string
+	}{
+		{"", `{"a":1.50,"b":"\u00e9 <"}`, []string{"{ \"a\": 1.50,\n \"b\": \"\\u00e9 <\" }\n"}},
+		{"", `[]`, []string{`[ ]`}},
+		{"", `7`, []string{`7`}},
+		{"", `{"total":500,"status":"error","items":[1]}`, nil},
+		{"", `{"done":false,"next":"ship","pages":320,"more":true}`, nil},
+		{"", `{"items":[1],"total_count":1,"has_more":false}`, nil},
+		{"rows: /d", `{"total":9,"error":"x"}`, []string{`{"d":{"total":9,"error":"x"}}`}},
+		{"rows: /d, paging: {next: /next}", `[1,2,3]`, []string{`{"d":[1,2],"next":"?2"}`, `{"d":[3]}`}},
+		{"", "error: /has_more", []string{`{"d":[1],"has_more":true}`}},
+		{"", "error: /next", []string{`{"d":[1],"next":"/rows?page=2"}`}},
+		{"", "error: /total_count is 2", []string{`{"d":[1],"total_count":2}`}},
+		{"", "error: /total is 3", []string{`{"d":[1],"total":3,"limit":30}`}},
+		{"", "error: a failure at /error", []string{`{"error":"down"}`}},
+		{"", "error: absence", []string{`"not_present"`}},
+		{"", "error: nothing at the top level", []string{`null`}},
+		{"", "error: UTF-8", []string{"[\"\xff\"]"}},
+		{"", "error: over 256 KB", []string{`["` + strings.Repeat("x", 256<<10) + `"]`}},
+		{"rows: /d, paging: {next: /next}", "error: joined only if", []string{`{"d":{},"next":"?2"}`}},
+	} {
+		if c.bodies == nil {
+			c.bodies = []string{c.want}
+		}
+		def := define(t, serve(t, inTurn(c.bodies...)), `fields: raw, source: {url: "${URL}/{id}", `+c.keys+"}")
+		requireOutcome(t, c.want, outcomeOf(t, connect(t, def), "x"))
+	}
+}
+
+// FuzzReply checks that no reply gives a value unless it is valid JSON, nor a value that is not.
+func FuzzReply(f *testing.F) {
+	f.Add([]byte(`{"d":[{"id":1,"v":"1.5","k":"a"},{"id":2,"v":2e3,"k":null}],"meta":{"total":2,"next":{"href":""}},"links":[{"rel":"x"}]}`))
+	f.Add([]byte(`{"d":{"cursor":{"next":[]}},"error":[]}`))
+	var reply []byte
+	var clients []*Client
+	for _, text := range []string{
+		`source: {url: "${URL}/{id}", rows: /d, row_key: /id, paging: {cursor: {param: c, from: /c}}}, fields: {s: {op: avg, of: /v, by: /k}, d: {op: distinct, of: /k, where: {/v: 1.5}}}`,
+		`source: {url: "${URL}/{id}", rows: /d, paging: {next: /meta/next}}, fields: raw`,
+		`source: {url: "${URL}/{id}"}, fields: raw`,
+	} {
+		clients = append(clients, connect(f, define(f, "http://source.invalid", text), answering(func(*http.Request) io.Reader { return bytes.NewReader(reply) })))
+	}
+	f.Fuzz(func(t *testing.T, body []byte) {
+		reply = body
+		for _, c := range clients {
+			r := c.Load(t.Context(), []string{"x"})[0]
+			if r.Err == nil {
+				require.True(t, json.Valid(bytes.TrimPrefix(body, []byte("\uFEFF"))))
+				require.True(t, r.Value == nil || json.Valid(r.Value))
+			}
+		}
+	})
+}

@@ -1,0 +1,17 @@
+# yaml-language-server: $schema=../../aggregate/schema.json
+# GitHub pages by Link header, which needs no rule, and throttles with 403.
+service: repos
+aggregates:
+  openIssues: # the id is a repository of GITHUB_OWNER
+    source:
+      url: ${GITHUB_API_URL:-https://api.github.com}/repos/${GITHUB_OWNER}/{id}/issues?state=open&per_page=100
+      auth: {bearer: "${GITHUB_TOKEN}"}
+      headers: {Accept: application/vnd.github+json}
+      row_key: /id
+      rate: 5000/h
+    fields:
+      issues: {op: count, where: {/pull_request/url: null}, optional: true}
+      pullRequests: {op: count, of: /pull_request, optional: true}
+      comments: {op: sum, of: /comments}
+      authors: {op: distinct, of: /user/login}
+    empty: zero

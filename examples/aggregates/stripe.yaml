@@ -1,0 +1,23 @@
+# yaml-language-server: $schema=../../aggregate/schema.json
+# Stripe says has_more, and takes the last row's id as the cursor.
+service: billing
+aggregates:
+  customerCharges:
+    source:
+      url: ${STRIPE_URL:-https://api.stripe.com}/v1/charges?customer={id}&limit=100
+      auth: {bearer: "${STRIPE_KEY}"}
+      rows: /data
+      paging: &stripe
+        cursor: {param: starting_after, last_row: /id, more: /has_more}
+      match: /customer
+      rate: 20/s
+    fields:
+      charges: {op: count, where: {/status: succeeded}}
+      cents: {op: sum, of: /amount, where: {/status: succeeded}, by: /currency}
+    empty: zero
+    sweep:
+      schedule: "0 3 * * *"
+      url: ${STRIPE_URL:-https://api.stripe.com}/v1/customers?limit=100
+      rows: /data
+      paging: *stripe
+      id: /id
