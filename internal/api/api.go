@@ -122,10 +122,18 @@ func (s *Server) newExchange(rc *fasthttp.RequestCtx) *exchange {
 
 func (x *exchange) header(name string) []byte { return x.http.Request.Header.Peek(name) }
 
-// hasBody reports whether the request has a length above zero, or is chunked.
-func (x *exchange) hasBody() bool {
-	length := x.http.Request.Header.ContentLength()
-	return length > 0 || length == -1
+func (x *exchange) chunked() bool { return x.http.Request.Header.ContentLength() == -1 }
+
+func (x *exchange) hasBody() bool { return x.http.Request.Header.ContentLength() > 0 || x.chunked() }
+
+// reusable reports whether the connection may take another request. fasthttp
+// would read a chunked body to its end for that, and keep any trailers in memory.
+func (x *exchange) reusable() bool {
+	if !x.chunked() {
+		return true
+	}
+	p, _ := x.conn.phase()
+	return p == working && len(x.http.Request.Header.PeekTrailerKeys()) == 0
 }
 
 // handle answers one request.
@@ -156,7 +164,7 @@ func (s *Server) handle(rc *fasthttp.RequestCtx) {
 	}
 	x.patience.end()
 	rc.Response.Header.Set(traceid.Header, x.traceID)
-	if s.stopping.Load() {
+	if s.stopping.Load() || !x.reusable() {
 		rc.SetConnectionClose()
 	}
 	x.conn.enter(sending)

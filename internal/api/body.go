@@ -44,6 +44,12 @@ func (s *Server) readBody(x *exchange) (*body, error) {
 	if encoding := string(x.header("Content-Encoding")); encoding != "" && !strings.EqualFold(encoding, "identity") {
 		return b, refusef(status.BadRequest, "Content-Encoding %s is not read; send plain JSON", quote(encoding))
 	}
+	if x.chunked() {
+		if !s.limits.chunked.take(1) {
+			return b, errOverloaded
+		}
+		defer s.limits.chunked.give(1)
+	}
 	if x.hasBody() {
 		if err := b.fill(x.http.RequestBodyStream()); err != nil {
 			return b, err

@@ -53,13 +53,16 @@ func (c *conn) phase() (p phase, since time.Duration) {
 	return phase(state & (1<<phaseBits - 1)), time.Duration(state>>phaseBits) * time.Microsecond
 }
 
+// Read returns at most maxRead bytes. fasthttp parses whatever one read brings of
+// an unfinished head, and keeps the result while it waits for the rest; a full
+// buffer of empty headers would grow to twenty times its size.
 func (c *conn) Read(p []byte) (int, error) {
 	if len(c.early) > 0 {
 		n := copy(p, c.early)
 		c.early = c.early[n:]
 		return n, nil
 	}
-	return c.Conn.Read(p)
+	return c.Conn.Read(p[:min(len(p), maxRead)])
 }
 
 // onHangUp calls gone if the client closes the connection before stop is

@@ -14,6 +14,7 @@ import (
 const (
 	maxHeaderBytes          = 16 << 10
 	maxHeaderLines          = 200
+	maxRead                 = 1 << 10
 	maxBodyBytes            = 1 << 20
 	maxBodyDepth            = 64
 	maxCategoriesPerRequest = 100
@@ -46,6 +47,8 @@ const (
 	maxWaitingPerAggregate = 1024
 	maxControl             = 128
 	maxEnqueuedIDs         = 128_000
+	// Chunked bodies that are still arriving have a bound of their own, since their trailers are parsed as they come.
+	maxChunked = 256
 	// A body of up to smallBody bytes is free. Larger requests share one bound, and larger replies another.
 	smallBody        = 8 << 10
 	maxBufferedBytes = 32 << 20
@@ -53,7 +56,7 @@ const (
 )
 
 type limits struct {
-	enqueues, ids, reads, control, bodyBytes, replyBytes budget
+	enqueues, ids, reads, control, chunked, bodyBytes, replyBytes budget
 }
 
 func newLimits() limits {
@@ -62,6 +65,7 @@ func newLimits() limits {
 		ids:        budget{most: maxEnqueuedIDs},
 		reads:      budget{most: maxReads},
 		control:    budget{most: maxControl},
+		chunked:    budget{most: maxChunked},
 		bodyBytes:  budget{most: maxBufferedBytes},
 		replyBytes: budget{most: maxUnsentBytes},
 	}

@@ -51,12 +51,23 @@ func TestAnUnreadBodyIsNeverTakenForARequest(t *testing.T) {
 	for _, first := range []string{
 		r.head("POST /nothing", length(len(inner))) + inner,
 		r.head("GET /health", length(len(inner))) + inner,
-		r.head("POST /nothing", "Transfer-Encoding: chunked") + chunked(inner),
 	} {
 		s := r.dial(first + r.head("GET"+spendQueue))
 		s.reply()
 		assert.Contains(t, s.reply().body, `"paused":false`)
 	}
+	s := r.dial(r.head("POST /nothing", "Transfer-Encoding: chunked") + chunked(inner) + inner)
+	s.reply()
+	s.awaitClose()
+}
+
+func TestAChunkedBodyKeepsItsConnectionUnlessItHasTrailers(t *testing.T) {
+	r := newRig(t, nil)
+	request := r.head(postSpend, "Transfer-Encoding: chunked") + chunked(`{"ids":["a"]}`)
+	s := r.dial(request + strings.TrimSuffix(request, "\r\n") + "Checksum: 1\r\n\r\n")
+	assert.Equal(t, http.StatusAccepted, s.reply().status)
+	assert.Equal(t, http.StatusAccepted, s.reply().status)
+	s.awaitClose()
 }
 
 func TestWhatIsNotHTTPGetsTheEnvelopeAndIsClosed(t *testing.T) {
@@ -104,9 +115,12 @@ func TestEachKindOfRequestHasItsOwnShare(t *testing.T) {
 	r := newRig(t, nil)
 	l := &r.server.limits
 	requests := map[*budget]func() reply{
-		&l.reads:      func() reply { return r.do(getSpend+"a", "") },
-		&l.enqueues:   func() reply { return r.do(postSpend, `{"ids":["a"]}`) },
-		&l.control:    func() reply { return r.do("GET /v1/queues", "") },
+		&l.reads:    func() reply { return r.do(getSpend+"a", "") },
+		&l.enqueues: func() reply { return r.do(postSpend, `{"ids":["a"]}`) },
+		&l.control:  func() reply { return r.do("GET /v1/queues", "") },
+		&l.chunked: func() reply {
+			return r.dial(r.head(postSpend, "Transfer-Encoding: chunked") + chunked(`{"ids":["a"]}`)).reply()
+		},
 		&l.ids:        func() reply { return r.do(postSpend, `{"ids":["a"]}`) },
 		&l.bodyBytes:  func() reply { return r.do(postSpend, `{"ids":["a"]}`+strings.Repeat(" ", smallBody)) },
 		&l.replyBytes: func() reply { return r.do(getSpend+"large", "") },
