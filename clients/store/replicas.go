@@ -54,6 +54,8 @@ type replicaWatch struct {
 	// restart both change the id, so a new primary inherits no grace.
 	lineage string
 	lostAt  time.Time
+	// served is the replication id and the counts of syncs, when last seen without a replica.
+	served string
 }
 
 func (w *replicaWatch) known() (acks int, ok bool) {
@@ -69,10 +71,9 @@ func (w *replicaWatch) doubt() {
 	w.trustUntil = time.Time{}
 }
 
-// learn takes the text of INFO replication and returns the acknowledgements needed.
+// learn takes the text of INFO and returns the acknowledgements needed.
 func (w *replicaWatch) learn(info string) int {
-	_, lineage, _ := strings.Cut(info, "master_replid:")
-	lineage, _, _ = strings.Cut(lineage, "\r")
+	lineage, syncs := infoField(info, "master_replid"), infoField(info, "sync_full")+" "+infoField(info, "sync_partial_ok")
 	now := time.Now()
 
 	w.mu.Lock()
@@ -91,6 +92,11 @@ func (w *replicaWatch) learn(info string) int {
 	if strings.Contains(info, "slave0:") {
 		w.trustUntil = now // a replica is syncing and may come online at any moment
 	}
+	// A process that has just started, or was stalled, may have missed the replica
+	// altogether. Syncs that it has not accounted for show that there was one.
+	if strings.Trim(syncs, "0 ") != "" && w.served != lineage+syncs {
+		w.served, w.lineage, w.lostAt = lineage+syncs, lineage, time.Time{}
+	}
 	if lineage != "" && lineage == w.lineage {
 		if w.lostAt.IsZero() {
 			w.lostAt = now
@@ -102,6 +108,12 @@ func (w *replicaWatch) learn(info string) int {
 	return w.acks
 }
 
+func infoField(info, name string) string {
+	_, value, _ := strings.Cut(info, "\n"+name+":")
+	value, _, _ = strings.Cut(value, "\r")
+	return value
+}
+
 // acksNeeded returns how many replicas must confirm a write on this shard.
 func (sh *shard) acksNeeded(ctx context.Context, client *redis.Client) (int, error) {
 	if n := sh.store.cfg.ReplicaAcks; n != 0 {
@@ -111,6 +123,12 @@ func (sh *shard) acksNeeded(ctx context.Context, client *redis.Client) (int, err
 		return acks, nil
 	}
 	info, err := client.Info(ctx, "replication").Result()
+	// A cluster's primary takes no write during a planned swap, so there it need not be asked.
+	if sh.store.cluster == nil && infoField(info, "connected_slaves") == "0" && infoField(info, "repl_backlog_active") == "1" {
+		var stats string
+		stats, err = client.Info(ctx, "stats").Result()
+		info += stats
+	}
 	switch {
 	case redis.IsPermissionError(err):
 		return 0, fmt.Errorf("%w: add +info to the user's ACL, or set REPLICA_ACKS to a number: %w", ErrDenied, err)
