@@ -77,6 +77,8 @@ func (e Endpoint) get(ctx context.Context, client *http.Client, id string) ([]by
 		return nil, err
 	case len(body) > maxReplyBytes:
 		return nil, fmt.Errorf("the reply is over %d MiB", maxReplyBytes>>20)
+	case e.Bare && strings.TrimSpace(string(body)) == "null":
+		return nil, errors.New("the reply has no value")
 	case e.Bare:
 		return body, nil
 	}
