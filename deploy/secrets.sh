@@ -10,6 +10,8 @@
 #   jwt-secret
 #
 # A secret that exists is kept, so run it again after editing valkey/users.acl.
+# There, leave the default user its grants. It is off, so nobody can use them,
+# but Valkey replays its append-only file as that user, and drops what it may not do.
 set -eu
 
 here=$(dirname "$0")
@@ -26,7 +28,8 @@ secret() {
 	tr -d '\r\n' <"$dir/$1"
 }
 
-acl=$(tr -d '\r' <"$here/valkey/users.acl" | while read -r keyword user rules || [ -n "$keyword" ]; do
+# An editor may have added carriage returns and a byte-order mark.
+acl=$(LC_ALL=C tr -d '\r\357\273\277' <"$here/valkey/users.acl" | while read -r keyword user rules || [ -n "$keyword" ]; do
 	case $rules in *'#<sha256>'*)
 		password=$(secret "$user.password")
 		case $password in '' | *[!A-Za-z0-9._~-]*)

@@ -3,8 +3,8 @@
 
 locals {
   commands = {
-    write = "+@read +@write +@connection -@dangerous -@scripting +info -scan -randomkey +eval +evalsha +time +wait"
-    read  = "+@read +@connection -@dangerous -@scripting +info -scan -randomkey"
+    write = "+@read +@write +@connection -@dangerous -@scripting +info -scan -randomkey +eval +evalsha +time +wait +select"
+    read  = "+@read +@connection -@dangerous -@scripting +info -scan -randomkey +select"
   }
 }
 

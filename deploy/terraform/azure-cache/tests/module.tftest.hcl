@@ -48,11 +48,11 @@ run "private_and_entra_only" {
     error_message = "The URL does not name the TLS port."
   }
   assert {
-    condition     = endswith(azurerm_redis_cache_access_policy.service["recalc"].permissions, "+eval +evalsha +time +wait ~billing_*")
+    condition     = endswith(azurerm_redis_cache_access_policy.service["recalc"].permissions, "+eval +evalsha +time +wait +select ~billing_*")
     error_message = "A writer lacks scripting, or is not held to its keys."
   }
   assert {
-    condition     = azurerm_redis_cache_access_policy.service["storefront"].permissions == "+@read +@connection -@dangerous -@scripting +info -scan -randomkey ~billing_spend_* ~files:v1:job:*"
+    condition     = azurerm_redis_cache_access_policy.service["storefront"].permissions == "+@read +@connection -@dangerous -@scripting +info -scan -randomkey +select ~billing_spend_* ~files:v1:job:*"
     error_message = "A reader may do more than read its keys."
   }
 }
