@@ -142,6 +142,14 @@ func (t *total) value() decimal {
 
 // divide returns d / n, rounded once, half away from zero, to the given places.
 func (d decimal) divide(n int64, places int) decimal {
+	if d.big == nil && places <= smallDigits {
+		dividend, dividendFits := shift(d.units, max(places-d.scale, 0))
+		divisor, divisorFits := shift(n, max(d.scale-places, 0))
+		if dividendFits && divisorFits {
+			// Division cuts toward zero, so twice the rest gives -1, 0 or 1.
+			return decimal{units: dividend/divisor + 2*(dividend%divisor)/divisor, scale: places}
+		}
+	}
 	wide := d.wide()
 	var dividend, divisor, power, rest apd.BigInt
 	dividend.Set(&wide.Coeff)
@@ -173,15 +181,25 @@ func (d decimal) places() int {
 
 // appendTo writes d in its one spelling: no exponent, trailing zero or -0.
 func (d decimal) appendTo(b []byte) []byte {
-	if d.big == nil && d.scale == 0 {
+	switch {
+	case d.big == nil && d.scale == 0:
 		return strconv.AppendInt(b, d.units, 10)
-	}
-	wide := d.wide()
-	if wide.IsZero() {
+	case d.big == nil:
+		if d.units < 0 {
+			b = append(b, '-')
+		}
+		size, one := max(d.units, -d.units), powersOfTen[d.scale]
+		b = strconv.AppendInt(b, size/one, 10)
+		// Adding one keeps the fraction's leading zeros, and its 1 makes room for the point.
+		point := len(b)
+		b = strconv.AppendInt(b, one+size%one, 10)
+		b[point] = '.'
+	case d.big.IsZero():
 		return append(b, '0')
+	default:
+		b = d.big.Append(b, 'f')
 	}
-	b = wide.Append(b, 'f')
-	if wide.Exponent < 0 {
+	if d.big == nil || d.big.Exponent < 0 {
 		b = bytes.TrimSuffix(bytes.TrimRight(b, "0"), []byte("."))
 	}
 	return b

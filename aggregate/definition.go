@@ -47,7 +47,7 @@ type Definition struct {
 	Keep      bool // the old value is served during a recomputation
 
 	TTL, MaxStale                          time.Duration
-	LoadTimeout                            time.Duration // of all pages together; never zero
+	LoadTimeout                            time.Duration // of all pages together
 	BatchDelay                             *time.Duration
 	MaxQueueSize, Concurrency, MaxAttempts int
 
@@ -181,6 +181,11 @@ type Field struct {
 
 	where []condition
 }
+
+// Schema is the JSON Schema of the file, for editors. Parse checks more.
+//
+//go:embed schema.json
+var Schema string
 
 //go:embed builtin.yaml
 var builtIn []byte

@@ -15,6 +15,9 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
+// DefaultLoadTimeout bounds a load whose definition has no LoadTimeout.
+const DefaultLoadTimeout = time.Minute
+
 // MaxFileBytes is the largest file that Parse reads.
 const MaxFileBytes = 4 << 20
 
@@ -114,7 +117,9 @@ func parseDefinition(n node, versioned bool) *Definition {
 		Concurrency:  m.get("concurrency").integer(1, 10_000),
 		MaxAttempts:  m.get("max_attempts").integer(1, 1_000_000),
 	}
-	d.LoadTimeout = cmp.Or(m.get("load_timeout").duration(time.Second), max(time.Minute, d.Source.Timeout))
+	if d.LoadTimeout = m.get("load_timeout").duration(time.Second); d.LoadTimeout == 0 && d.Source.Timeout > DefaultLoadTimeout {
+		d.LoadTimeout = d.Source.Timeout
+	}
 	if versioned {
 		d.Version = max(d.Version, 1)
 	} else if d.Version != 0 {

@@ -62,7 +62,7 @@ func IDOf(value []byte) ([]byte, error) {
 		return nil, errNoID
 	case value[0] == '"':
 		return textOf(value, nil)
-	case len(bytes.TrimLeft(value, "-0123456789")) > 0:
+	case value[0] > '9' || bytes.ContainsAny(value, ".eE"):
 		return nil, errNoID
 	}
 	return value, nil

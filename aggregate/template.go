@@ -78,6 +78,9 @@ var (
 // EscapeURL escapes what people and servers leave unescaped in a path or query,
 // such as the spaces of an OData filter.
 func EscapeURL(s string) string {
+	if !strings.ContainsFunc(s, func(r rune) bool { return r <= ' ' || r > 'z' || strings.ContainsRune("\"#<>\\^`", r) }) {
+		return s
+	}
 	return unsafe.ReplaceAllStringFunc(s, EscapeText)
 }
 

@@ -45,12 +45,14 @@ func (t *tally) appendRaw(row []byte) error {
 	} else if !t.whole {
 		t.raw = append(t.raw, '[')
 	}
-	var err error
-	t.raw, err = jsontext.AppendFormat(t.raw, row, jsontext.PreserveRawStrings(true), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
-	if err == nil && len(t.raw) > MaxValueBytes {
+	// Doubling, where append would grow by a quarter, copies each byte twice at most.
+	if cap(t.raw)-len(t.raw) <= len(row) {
+		t.raw = slices.Grow(t.raw, max(len(t.raw), len(row)+2))
+	}
+	if t.raw = jsonpick.AppendCompact(t.raw, row); len(t.raw) > MaxValueBytes {
 		return errTooLarge
 	}
-	return err
+	return nil
 }
 
 // Value returns the compact JSON of the i-th id, or nil if it is absent. Call

@@ -151,6 +151,7 @@ func (r *reader) variable(name string) (string, bool) {
 func (r *reader) settingsOf(def *aggregate.Definition, service string, cfg recalc.Config) recalc.Config {
 	cfg.Service, cfg.Name, cfg.Version = service, def.Name, def.Version
 	cfg.Keep, cfg.BulkSize, cfg.Rate = def.Keep, def.Source.BulkSize(), def.Source.Rate
+	cfg.LoadTimeout = def.LoadTimeout
 	cfg.TTL = cmp.Or(def.TTL, cfg.TTL)
 	cfg.MaxStale = cmp.Or(def.MaxStale, cfg.MaxStale)
 	cfg.MaxQueueSize = cmp.Or(def.MaxQueueSize, cfg.MaxQueueSize)

@@ -112,6 +112,9 @@ func FuzzStream(f *testing.F) {
 		var rows []json.RawMessage
 		_, found, err := stream.Read(bytes.NewReader(doc), func(row *Scanner) error {
 			rows = append(rows, bytes.Clone(row.Slots[0]))
+			var compact bytes.Buffer
+			require.NoError(t, json.Compact(&compact, row.Slots[0]))
+			require.Equal(t, compact.Bytes(), AppendCompact(nil, row.Slots[0]))
 			for i, pointer := range tested {
 				if row.Twice() == nil {
 					require.Equal(t, string(Find(row.Slots[0], pointer)), string(row.Slots[slots[i]]))

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"iter"
 	"strconv"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -31,6 +32,24 @@ func Blank(value []byte) bool {
 	return len(value) == 0 || value[0] == 'n' || (value[0] == '"' && len(value) == 2)
 }
 
+// AppendCompact appends a valid value without the white space between its tokens.
+func AppendCompact(dst, value []byte) []byte {
+	from := 0
+	for i := 0; i < len(value); {
+		switch c := value[i]; {
+		case c == '"':
+			i = skipString(value, i)
+		case c <= ' ':
+			dst = append(dst, value[from:i]...)
+			i = skipSpace(value, i)
+			from = i
+		default:
+			i++
+		}
+	}
+	return append(dst, value[from:]...)
+}
+
 // Members yields the keys and values of a valid object, or the values of an
 // array with nil keys. Any other value has no members.
 func Members(b []byte) iter.Seq2[[]byte, []byte] {
@@ -53,7 +72,13 @@ func Members(b []byte) iter.Seq2[[]byte, []byte] {
 // Find returns the value at pointer in a valid document, or nil. Of a key that
 // appears twice, it takes the first.
 func Find(doc []byte, pointer Pointer) []byte {
-	for _, step := range pointer.Steps() {
+	if pointer == "" {
+		return doc
+	}
+	for step := range strings.SplitSeq(string(pointer[1:]), "/") {
+		if strings.Contains(step, "~") {
+			step = unescaper.Replace(step)
+		}
 		parent, index := doc, 0
 		doc = nil
 		for key, value := range Members(parent) {

@@ -1,0 +1,98 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/recalc/recalc"
+	"github.com/recalc/recalc/aggregate"
+	"github.com/recalc/recalc/cache"
+	"github.com/recalc/recalc/clients/source"
+	"github.com/recalc/recalc/internal/config"
+	"github.com/recalc/recalc/internal/console"
+)
+
+func newCheckCommand(env lookupEnv) *cobra.Command {
+	var schema bool
+	cmd := &cobra.Command{
+		Use:     "check [FILE]",
+		GroupID: groupSetUp,
+		Short:   "Check a file of aggregates, and start nothing",
+		Long: `Check a file of aggregates, with the variables, keys and certificates that it
+names. Each fault is listed with its line and its fix. No source or store is called.
+
+Without FILE it checks RECALC_CONFIG, or else the built-in aggregate.`,
+		Example: `  recalc check recalc.yaml
+  recalc check --schema > recalc.schema.json`,
+		Args: arguments("[FILE]"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if schema {
+				_, err := io.WriteString(cmd.OutOrStdout(), aggregate.Schema)
+				return err
+			}
+			definitions, err := loadDefinitions(env, strings.Join(args, ""))
+			if err != nil {
+				return err
+			}
+			for _, a := range definitions.Aggregates {
+				_, fault := newSource(env, a, nil)
+				err = errors.Join(err, fault)
+			}
+			if err != nil {
+				return err
+			}
+			return printDefinitions(cmd.OutOrStdout(), definitions)
+		},
+	}
+	cmd.Flags().BoolVar(&schema, "schema", false, "print the file's JSON Schema, for editors")
+	return cmd
+}
+
+// loadDefinitions reads path, unless it is empty, in place of RECALC_CONFIG.
+func loadDefinitions(env lookupEnv, path string) (config.Definitions, error) {
+	return config.LoadDefinitions(func(name string) (string, bool) {
+		if name == "RECALC_CONFIG" && path != "" {
+			return path, true
+		}
+		return env(name)
+	})
+}
+
+// newSource returns a client that shares nothing with a fleet.
+func newSource(env lookupEnv, a config.Aggregate, onPage func(source.Page)) (*source.Client, error) {
+	auth, err := config.LoadAuth(env)
+	if err != nil {
+		return nil, err
+	}
+	return source.New(a.Definition, source.Config{
+		Service: a.Settings.Service, JWTSecret: auth.Secret, UserAgent: "recalc/" + version(),
+		OnPage: onPage, Logger: slog.New(slog.DiscardHandler),
+	})
+}
+
+func printDefinitions(w io.Writer, definitions config.Definitions) error {
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "AGGREGATE\tKEYS\tSOURCE\tFIELDS")
+	for _, a := range definitions.Aggregates {
+		var fields []string
+		for _, f := range a.Fields {
+			fields = append(fields, console.Text(f.Name))
+		}
+		if a.Raw {
+			fields = []string{"raw"}
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", a.Name, keyPattern(a.Settings), a.Source.URL.Origin(), strings.Join(fields, ", "))
+	}
+	fmt.Fprintf(table, "\nNo faults. To compute a value: recalc try [--config FILE] %s ID\n", definitions.Aggregates[0].Name)
+	return table.Flush()
+}
+
+func keyPattern(cfg recalc.Config) string {
+	return cache.Namespace{Service: cfg.Service, Name: cfg.Name, Version: cfg.Version}.Join(cfg.Name, "<id>")
+}

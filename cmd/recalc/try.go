@@ -1,0 +1,132 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/recalc/recalc/aggregate"
+	"github.com/recalc/recalc/clients/source"
+	"github.com/recalc/recalc/internal/config"
+	"github.com/recalc/recalc/internal/console"
+)
+
+func newTryCommand(env lookupEnv) *cobra.Command {
+	var path string
+	var sweep bool
+	cmd := &cobra.Command{
+		Use:     "try NAME ID",
+		GroupID: groupSetUp,
+		Short:   "Compute one value from its source, without a store",
+		Long: `Compute one value from its source, as a worker would, and print it. Nothing is
+stored. The pages and their rows are shown on standard error.
+
+An id that the source proves absent prints null.`,
+		Example: `  recalc try --config recalc.yaml customerSpend 42
+  recalc try --config recalc.yaml --sweep customerSpend`,
+		Args: func(cmd *cobra.Command, args []string) error {
+			if sweep {
+				return arguments("NAME")(cmd, args)
+			}
+			return arguments("NAME", "ID")(cmd, args)
+		},
+		RunE: func(cmd *cobra.Command, args []string) error {
+			definitions, err := loadDefinitions(env, path)
+			if err != nil {
+				return err
+			}
+			a, err := named(definitions, args[0])
+			if err != nil {
+				return err
+			}
+			t := &trial{out: cmd.OutOrStdout(), log: cmd.ErrOrStderr()}
+			if t.client, err = newSource(env, a, t.page); err != nil {
+				return err
+			}
+			defer t.client.Close()
+			if sweep {
+				return t.list(cmd.Context(), a)
+			}
+			return t.load(cmd.Context(), a, args[1])
+		},
+	}
+	cmd.Flags().StringVar(&path, "config", "", "the file of aggregates (default $RECALC_CONFIG)")
+	cmd.Flags().BoolVar(&sweep, "sweep", false, "print the ids that a sweep would list, in place of a value")
+	return cmd
+}
+
+func named(definitions config.Definitions, name string) (config.Aggregate, error) {
+	var names []string
+	for _, a := range definitions.Aggregates {
+		names = append(names, a.Name)
+	}
+	if i := slices.Index(names, name); i >= 0 {
+		return definitions.Aggregates[i], nil
+	}
+	return config.Aggregate{}, usageError("no aggregate is named %q; --config or RECALC_CONFIG gives the file, and this one has %s", name, strings.Join(names, ", "))
+}
+
+// trial is one run of try.
+type trial struct {
+	client      *source.Client
+	out, log    io.Writer
+	calls, rows int
+}
+
+func (t *trial) page(p source.Page) {
+	t.calls, t.rows = t.calls+1, t.rows+p.Rows-p.Dropped
+	rows := console.Plural(p.Rows, "row")
+	if p.Dropped > 0 {
+		rows += fmt.Sprintf(" (%d seen before)", p.Dropped)
+	}
+	fmt.Fprintf(t.log, "GET %s  %d  %s, %s, %s\n", console.Text(p.URL), p.Status, rows,
+		console.Plural(int(p.Bytes), "byte"), p.Took.Round(100*time.Microsecond))
+}
+
+func (t *trial) summary() string {
+	return console.Plural(t.rows, "row") + " in " + console.Plural(t.calls, "call")
+}
+
+func (t *trial) load(ctx context.Context, a config.Aggregate, id string) error {
+	if err := a.Settings.IDs.Check(id); err != nil {
+		return usageError("%w", err)
+	}
+	ctx, cancel := context.WithTimeout(ctx, cmp.Or(a.LoadTimeout, aggregate.DefaultLoadTimeout))
+	defer cancel()
+	result := t.client.Load(ctx, []string{id})[0]
+	switch {
+	case result.Err != nil:
+		return result.Err
+	case result.Value == nil:
+		fmt.Fprintf(t.log, "%s: the id is absent\n", t.summary())
+		result.Value = []byte("null")
+	default:
+		fmt.Fprintln(t.log, t.summary())
+	}
+	_, err := fmt.Fprintf(t.out, "%s\n", result.Value)
+	return err
+}
+
+func (t *trial) list(ctx context.Context, a config.Aggregate) error {
+	ids, err := t.client.List(ctx)
+	if err != nil {
+		return err
+	}
+	var lines strings.Builder
+	for _, id := range ids {
+		if err := a.Settings.IDs.Check(id); err != nil {
+			fmt.Fprintf(t.log, "a sweep would skip this: %v\n", err)
+		} else {
+			lines.WriteString(id + "\n")
+		}
+	}
+	fmt.Fprintln(t.log, t.summary())
+	_, err = io.WriteString(t.out, lines.String())
+	return err
+}
