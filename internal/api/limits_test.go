@@ -3,6 +3,7 @@ package api
 import (
 	"fmt"
 	"net/http"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -175,4 +176,21 @@ func TestEveryWaitForAClientHasALimit(t *testing.T) {
 	assert.Zero(t, r.server.limits.replyBytes.used.Load())
 	r.release()
 	assert.Equal(t, http.StatusOK, reader.reply().status)
+}
+
+func TestUnfinishedHeadersHoldLittleMemory(t *testing.T) {
+	const clients = 100
+	r := newRig(t, nil)
+	heap := func() int {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return int(stats.HeapAlloc)
+	}
+	before := heap()
+	for range clients {
+		r.dial("GET / HTTP/1.1\r\n" + strings.Repeat("a:\r\n", 4000))
+	}
+	r.awaitPhase(receiving, clients)
+	assert.Less(t, (heap()-before)/clients, 100<<10)
 }
