@@ -44,6 +44,8 @@ type Config struct {
 	BuiltIn string
 	// Stores decide /health and /ready. The cache comes first.
 	Stores []*store.Store
+	// Started, if set, holds back the answer to /ready until it is closed.
+	Started <-chan struct{}
 	// Embedded says that the store lives in this process.
 	Embedded bool
 	// ProbesOnly serves only health and metrics, and needs no Verifier.
@@ -81,7 +83,7 @@ type target struct {
 func New(cfg Config) *Server {
 	s := &Server{cfg: cfg, targets: map[string]*target{}, limits: newLimits(), conns: newConnections(cfg.Metrics)}
 	for _, a := range cfg.Aggregates {
-		s.targets[a.Name()] = &target{Aggregate: a, waiting: budget{most: maxWaitingPerAggregate}}
+		s.targets[a.Name()] = &target{Aggregate: a, waiting: budget{most: maxWaitingPerAggregate, within: &s.limits.waiting}}
 	}
 	s.unrouted = &route{name: "other", serve: s.noRoute}
 	s.unrouted.metrics = cfg.Metrics.Route(s.unrouted.name)
@@ -184,11 +186,10 @@ func (s *Server) dispatch(x *exchange, now time.Time) (err error) {
 	if hasTooManyLines(&x.http.Request.Header) {
 		return errHeadTooLarge
 	}
-	if r.access == open {
-		return r.serve(x)
-	}
-	if err := s.authorize(x, now); err != nil {
-		return err
+	if r.access != open {
+		if err := s.authorize(x, now); err != nil {
+			return err
+		}
 	}
 	if r.lane != nil {
 		if !r.lane.take(1) {

@@ -44,8 +44,10 @@ const (
 	maxConnections         = 4096
 	maxEnqueues            = 1280
 	maxReads               = 2560
+	maxWaiting             = 2048
 	maxWaitingPerAggregate = 1024
 	maxControl             = 128
+	maxScrapes             = 8
 	maxEnqueuedIDs         = 128_000
 	// Chunked bodies that are still arriving have a bound of their own, since their trailers are parsed as they come.
 	maxChunked = 256
@@ -56,7 +58,7 @@ const (
 )
 
 type limits struct {
-	enqueues, ids, reads, control, chunked, bodyBytes, replyBytes budget
+	enqueues, ids, reads, waiting, control, scrapes, chunked, bodyBytes, replyBytes budget
 }
 
 func newLimits() limits {
@@ -64,6 +66,8 @@ func newLimits() limits {
 		enqueues:   budget{most: maxEnqueues},
 		ids:        budget{most: maxEnqueuedIDs},
 		reads:      budget{most: maxReads},
+		waiting:    budget{most: maxWaiting},
+		scrapes:    budget{most: maxScrapes},
 		control:    budget{most: maxControl},
 		chunked:    budget{most: maxChunked},
 		bodyBytes:  budget{most: maxBufferedBytes},
@@ -75,14 +79,20 @@ func newLimits() limits {
 type budget struct {
 	most int64
 	used atomic.Int64
+	// within, if set, is a larger budget that this is a share of.
+	within *budget
 }
 
 func (b *budget) take(n int) bool {
-	if b.used.Add(int64(n)) > b.most {
-		b.give(n)
+	if b.used.Add(int64(n)) > b.most || b.within != nil && !b.within.take(n) {
+		b.used.Add(-int64(n))
 		return false
 	}
 	return true
 }
 
-func (b *budget) give(n int) { b.used.Add(-int64(n)) }
+func (b *budget) give(n int) {
+	for ; b != nil; b = b.within {
+		b.used.Add(-int64(n))
+	}
+}

@@ -118,6 +118,8 @@ func TestEachKindOfRequestHasItsOwnShare(t *testing.T) {
 	requests := map[*budget]func() reply{
 		&l.reads:    func() reply { return r.do(getSpend+"a", "") },
 		&l.enqueues: func() reply { return r.do(postSpend, `{"ids":["a"]}`) },
+		&l.scrapes:  func() reply { return r.do("GET /metrics", "") },
+		&l.waiting:  func() reply { return r.do(getSpend+"a", "", "Cache-Control: no-cache") },
 		&l.control:  func() reply { return r.do("GET /v1/queues", "") },
 		&l.chunked: func() reply {
 			return r.dial(r.head(postSpend, "Transfer-Encoding: chunked") + chunked(`{"ids":["a"]}`)).reply()

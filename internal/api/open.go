@@ -49,6 +49,13 @@ func (s *Server) health(x *exchange) error {
 // ready passes during an outage of the store, since reads still work and every
 // replica would fail at once. A refusal is this rollout's own fault, and stops it.
 func (s *Server) ready(x *exchange) error {
+	if s.cfg.Started != nil {
+		select {
+		case <-s.cfg.Started:
+		case <-x.ctx.Done():
+			return refusef(status.NotReady, "this replica is starting")
+		}
+	}
 	if s.stopping.Load() {
 		return errStopping
 	}

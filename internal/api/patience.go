@@ -62,9 +62,7 @@ func (p *patience) startWaiting() {
 		stopWatching()
 		stopTimer()
 		cancel(nil)
-		if p.room != nil {
-			p.room.give(1)
-		}
+		p.room.give(1)
 	}})
 }
 

@@ -68,7 +68,7 @@ func (s *Server) allRoutes() []*route {
 
 		{name: "GET /health", probe: true, serve: s.health},
 		{name: "GET /ready", probe: true, serve: s.ready},
-		{name: "GET /metrics", probe: true, serve: delegate(s.cfg.Metrics.Handler())},
+		{name: "GET /metrics", probe: true, lane: &s.limits.scrapes, serve: delegate(s.cfg.Metrics.Handler())},
 		{name: "GET /openapi.json", serve: openAPI},
 		{name: "GET /ui/*", serve: s.dashboard},
 	}

@@ -184,11 +184,13 @@ func (r *replica) meetStores(ctx context.Context) {
 
 func (r *replica) run(ctx context.Context, ln net.Listener) error {
 	verifier := auth.NewVerifier(r.cfg.Auth, r.cfg.Services(), r.log)
+	started := make(chan struct{})
 	server := api.New(api.Config{
 		Service:    r.cfg.Service,
 		Aggregates: r.aggregates,
 		BuiltIn:    config.BuiltInName,
 		Stores:     r.stores,
+		Started:    started,
 		Embedded:   r.cfg.Embedded,
 		ProbesOnly: r.cfg.Role == config.Worker,
 		Verifier:   verifier,
@@ -197,12 +199,19 @@ func (r *replica) run(ctx context.Context, ln net.Listener) error {
 		Tracing:    r.tracing,
 		Logger:     r.log,
 	})
-	r.meetStores(ctx)
 	r.log.Info("listening", "address", ln.Addr().String(), "role", r.cfg.Role, "aggregates", len(r.aggregates), "version", r.version)
 
 	// If one part fails, the others stop as they would on a signal.
 	parts, ctx := errgroup.WithContext(ctx)
 	parts.Go(func() error { return server.Serve(ctx, ln, r.cfg.ShutdownGrace) })
+	if r.cfg.Role != config.Worker {
+		parts.Go(func() error {
+			verifier.Run(ctx)
+			return nil
+		})
+	}
+	r.meetStores(ctx) // which can take minutes, so /health already answers
+	close(started)
 	for _, a := range r.aggregates {
 		work := a.Run
 		if r.cfg.Role == config.API {
@@ -211,12 +220,6 @@ func (r *replica) run(ctx context.Context, ln net.Listener) error {
 		parts.Go(func() error { return work(ctx) })
 	}
 	parts.Go(func() error { return recalc.WatchUndefined(ctx, r.aggregates, r.cfg.Replaced()...) })
-	if r.cfg.Role != config.Worker {
-		parts.Go(func() error {
-			verifier.Run(ctx)
-			return nil
-		})
-	}
 
 	<-ctx.Done()
 	r.log.Info("stopping", "grace", r.cfg.ShutdownGrace)

@@ -188,6 +188,19 @@ func TestReadyFailsOnlyForAFaultOfTheRollout(t *testing.T) {
 	assert.NoError(t, start(t, fleet).Ready(t.Context()), "it starts, and serves reads, during an outage")
 }
 
+func TestAReplicaLivesButIsNotReadyUntilItHasMetItsStore(t *testing.T) {
+	server, link := testenv.InMemory(t).Linked(t)
+	link.Blackhole()
+	r := start(t, testenv.NewFleet(t, server), "CACHE_COMMAND_TIMEOUT_MS=60000")
+	_, err := r.Health(t.Context())
+	require.NoError(t, err)
+	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
+	defer cancel()
+	assert.ErrorIs(t, r.Ready(ctx), context.DeadlineExceeded)
+	link.Refuse()
+	assert.NoError(t, r.Ready(t.Context()))
+}
+
 func TestTheStoreIsReachedWithAPrivateCAAndAClientCertificate(t *testing.T) {
 	fleet := testenv.NewFleet(t, testenv.Real(t, testenv.On(testenv.TLS)))
 	start(t, fleet).accept("a")

@@ -64,9 +64,9 @@ func NewMetrics(version, role string) *Metrics {
 	}
 }
 
-// Handler serves the metrics. It is open to all and asks the store, so few scrapes run at once.
+// Handler serves the metrics. Each scrape asks the store about every queue.
 func (m *Metrics) Handler() http.Handler {
-	return promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{MaxRequestsInFlight: 8})
+	return promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{})
 }
 
 // WatchStore reports whether s is usable, under the label store=name.
