@@ -146,7 +146,7 @@ func (s *Store) LongestScript() (longest time.Duration, which string, err error)
 	entries, err := s.first.SlowLogGet(s.rig, 1_000_000).Result()
 	for _, e := range entries {
 		if strings.HasPrefix(strings.ToLower(e.Args[0]), "eval") && e.Duration > longest {
-			longest, which = e.Duration, fmt.Sprintf("%.12q", e.Args[1:])
+			longest, which = e.Duration, fmt.Sprintf("%.40q with %s keys, ending %.30q", e.Args[1], e.Args[2], e.Args[max(len(e.Args)-3, 3):])
 		}
 	}
 	return longest, which, cmp.Or(err, s.first.Do(s.rig, "SLOWLOG", "RESET").Err())
