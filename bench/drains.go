@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"net/http"
 	"strings"
 	"time"
@@ -18,7 +19,7 @@ const latestIDs = 500
 
 // drain has one worker empty a queue that was filled before it started.
 func drain(t *trial) error {
-	if t.contender == results.Empty || t.contender == results.Source {
+	if t.contender.Ceiling() {
 		return drainCeiling(t)
 	}
 	count := t.scaled(t.ids)
@@ -177,6 +178,10 @@ func manyAggregates(t *trial) error {
 func sweep(t *trial) error {
 	r, err := t.start(noWindow)
 	if err != nil {
+		return err
+	}
+	// A replica polls for sweeps from its start, so a request straight after would always be lucky or unlucky.
+	if err := t.Sleep(rand.N(time.Second)); err != nil {
 		return err
 	}
 	return t.timeDrain(0, t.scaled(t.ids), func() error {

@@ -44,6 +44,7 @@ func (s *session) install(ctx context.Context) (err error) {
 			return err
 		}
 	}
+	s.programs[results.FastHTTP] = []string{s.programs[results.Empty][0], "fasthttp"}
 	if slices.Contains(s.entrants, results.BullMQ) {
 		if err := s.installBullMQ(ctx); err != nil {
 			return err

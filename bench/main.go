@@ -34,7 +34,7 @@ func main() {
 	log.SetFlags(0)
 	var o options
 	flag.StringVar(&o.run, "run", results.Headline, "groups or workloads, with commas between; * matches anything")
-	flag.StringVar(&o.contenders, "contenders", "recalc,asynq,bullmq,empty,source", "who takes part")
+	flag.StringVar(&o.contenders, "contenders", "recalc,asynq,bullmq,empty,fasthttp,source", "who takes part")
 	flag.IntVar(&o.rounds, "rounds", 0, "trials of each workload and contender (default 3 for the headline, else 1)")
 	flag.DurationVar(&o.duration, "duration", 4*time.Second, "length of each timed load, in whole seconds")
 	flag.Float64Var(&o.scale, "scale", 1, "multiplies every count of ids")

@@ -50,7 +50,7 @@ func enqueue(perRequest, connections int) func(*trial) error {
 			return err
 		}
 		t.record(results.Metric{Name: "p99", Unit: "ms", Less: true, Goal: everyPath}, millis(timed.P99))
-		if t.contender == results.Empty {
+		if t.contender.Ceiling() {
 			return nil
 		}
 		// A request that failed, or was under way when a load ended, may have been queued.
@@ -70,7 +70,7 @@ func read(t *trial) error {
 		_, _, err := t.hammer(r, rig.Load{URL: r.url("/v1/category-stats/"), Mode: rig.Read, Count: len(ids), Connections: 64}, "read", 1)
 		return err
 	}
-	if t.contender == results.Empty {
+	if t.contender.Ceiling() {
 		return load()
 	}
 	calls, err := r.verifyReads(ids)

@@ -43,8 +43,8 @@ type plan struct {
 var (
 	rivals        = []results.Contender{results.Recalc, results.Asynq, results.BullMQ}
 	alone         = rivals[:1:1]
-	httpCeiling   = append(rivals[:3:3], results.Empty)
-	sourceCeiling = results.Contenders
+	httpCeiling   = append(rivals[:3:3], results.Empty, results.FastHTTP)
+	sourceCeiling = append(rivals[:3:3], results.Empty, results.Source)
 )
 
 // everyPath is the goal wherever there is no higher one.

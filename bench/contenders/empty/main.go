@@ -1,5 +1,6 @@
-// Command empty shows what net/http alone can reach. It answers every request
-// with a constant and, as a worker, fetches FETCH from the source without end.
+// Command empty shows what HTTP alone allows. It answers every request with a
+// constant, on net/http or, given that argument, on fasthttp. With FETCH set, it
+// also fetches that path from the source without end.
 package main
 
 import (
@@ -8,6 +9,9 @@ import (
 	"log"
 	"net/http"
 	"os"
+	"slices"
+
+	"github.com/valyala/fasthttp"
 
 	"github.com/recalc/recalc/bench/internal/job"
 )
@@ -29,6 +33,9 @@ func main() {
 		}
 	}
 	reply := []byte(`{"data":null,"error":null}`)
+	if slices.Contains(os.Args[1:], "fasthttp") {
+		log.Fatal(fasthttp.ListenAndServe(job.Addr(), func(c *fasthttp.RequestCtx) { c.Success("application/json", reply) }))
+	}
 	log.Fatal(http.ListenAndServe(job.Addr(), http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
 		_, _ = w.Write(reply) // fails only if the caller has gone

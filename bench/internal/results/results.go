@@ -9,24 +9,29 @@ import (
 // Contender names a column.
 type Contender string
 
-// The contenders. The last two do none of the job, and show the ceiling.
+// The contenders. The last three do none of the job, and show the ceiling.
 const (
-	Recalc Contender = "recalc"
-	Asynq  Contender = "asynq"
-	BullMQ Contender = "bullmq"
-	Empty  Contender = "empty"
-	Source Contender = "source"
+	Recalc   Contender = "recalc"
+	Asynq    Contender = "asynq"
+	BullMQ   Contender = "bullmq"
+	Empty    Contender = "empty"
+	FastHTTP Contender = "fasthttp"
+	Source   Contender = "source"
 )
 
 // Contenders lists them in the order of the columns.
-var Contenders = []Contender{Recalc, Asynq, BullMQ, Empty, Source}
+var Contenders = []Contender{Recalc, Asynq, BullMQ, Empty, FastHTTP, Source}
 
 var (
 	peers  = []Contender{Asynq, BullMQ}
 	titles = map[Contender]string{
-		Recalc: "recalc", Asynq: "asynq", BullMQ: "BullMQ", Empty: "Empty `net/http`", Source: "Source alone",
+		Recalc: "recalc", Asynq: "asynq", BullMQ: "BullMQ",
+		Empty: "Empty `net/http`", FastHTTP: "Empty fasthttp", Source: "Source alone",
 	}
 )
+
+// Ceiling reports whether c does none of the job.
+func (c Contender) Ceiling() bool { return c != Recalc && !slices.Contains(peers, c) }
 
 // Headline is the group that the chart shows.
 const Headline = "headline"
