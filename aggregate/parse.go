@@ -23,7 +23,8 @@ const MaxFileBytes = 4 << 20
 
 var (
 	// Keys are names joined by "_" or ":", so a name holds neither.
-	nameSyntax = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9.-]{0,63}$`)
+	nameSyntax  = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9.-]{0,63}$`)
+	curlyQuoted = regexp.MustCompile(`^[“‘„].*[”’“]$`)
 	// reserved are the words that recalc's own keys have in an aggregate's place.
 	reserved = []string{"queue", "queues", "lease", "batch-lock", "recalc"}
 )
@@ -72,7 +73,7 @@ func parseYAML(data []byte) (*yaml.Node, error) {
 		case errors.Is(err, io.EOF):
 			return found, nil
 		case err != nil:
-			return nil, fmt.Errorf("%w; %s", err, syntaxFix(err))
+			return nil, fmt.Errorf("%w; %s", err, syntaxFix(err, data))
 		case document.Content[0].Tag == "!!null":
 		case found != nil:
 			return nil, fmt.Errorf("line %d: a second document starts here; put every aggregate in the first", document.Line)
@@ -82,8 +83,13 @@ func parseYAML(data []byte) (*yaml.Node, error) {
 	}
 }
 
-func syntaxFix(err error) string {
+func syntaxFix(err error, data []byte) string {
+	before, _, hardSpace := bytes.Cut(data, []byte("\u00a0"))
 	switch message := err.Error(); {
+	case hardSpace:
+		return fmt.Sprintf("line %d has a no-break space, as text pasted from a web page may; retype it", bytes.Count(before, []byte("\n"))+1)
+	case bytes.HasPrefix(bytes.TrimSpace(data), []byte("```")):
+		return "remove the ``` lines around the file"
 	case strings.Contains(message, "UTF-"), strings.Contains(message, "control characters"):
 		return "save the file as UTF-8"
 	case strings.Contains(message, "expected ','"):
@@ -198,6 +204,9 @@ func parseCondition(n node) condition {
 			continue
 		}
 		text, _ := item.scalar()
+		if item.yaml.Style == 0 && curlyQuoted.MatchString(item.yaml.Value) {
+			item.failf(`curly quotes would be part of the text; use straight ones, or put straight ones around them`)
+		}
 		if item.yaml.Tag == "!!bool" {
 			text = strings.ToLower(text)
 		}

@@ -65,6 +65,7 @@ var shapeFaults = map[string]string{
 var meaningFaults = map[string]string{
 	withFields("id: {op: count}"):                                    "rename the id with id_field",
 	withFields("n: {op: count, round: 2}"):                           "no effect on a count",
+	withFields("n: {op: count, where: {/v: “paid”}}"):                "curly quotes",
 	withSource("absent_on: [429]"):                                   "does not prove an id absent",
 	withSource("headers: {Cache-Control: x}"):                        "sets this header itself",
 	withSource(`headers: {X-Key: "${TRICKY}"}`):                      "line break",
@@ -106,6 +107,8 @@ func TestFaultsOfTheWholeFile(t *testing.T) {
 		"service: s\n\taggregates: {}":        "indent with spaces",
 		withLine("sweep: {url: ${BASE}/all}"): "put quotes around",
 		withLine("\n---\na: 1"):               "second document",
+		"service:\u00a0s\naggregates: {}":     "line 1 has a no-break space",
+		"```yaml\nservice: s\n```":            "remove the ```",
 		"service: caf\xe9":                    "save the file as UTF-8",
 		withLine("ttl: 1\n    empty: no"):     "24h\nconf/a.yaml:7: ",
 		"service: s\naggregates: &a {<<: *a}": "must be a mapping",

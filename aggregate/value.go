@@ -16,6 +16,9 @@ import (
 
 const computedAt = "computedAt"
 
+// ErrNoArray means that rows are needed, and the reply has something else in their place.
+var ErrNoArray = errors.New("the reply has no array")
+
 var errTooLarge = fmt.Errorf("the value is over %d KB; store less of the reply, or fewer groups", MaxValueBytes>>10)
 
 // Whole takes, for a raw definition, a reply that is not a list of rows.
@@ -23,7 +26,7 @@ func (r *Reducer) Whole(scanned *jsonpick.Scanner) error {
 	t, value := &r.tallies[0], scanned.Slots[0]
 	switch {
 	case !r.def.Raw || r.byID != nil:
-		return fmt.Errorf("the reply has no array at %s; set rows to the pointer of its array of rows", r.def.Source.Rows)
+		return ErrNoArray
 	case t.rows > 0:
 		return errors.New("the reply has several pages, which can be joined only if rows points to an array")
 	case string(value) == `"not_present"`:

@@ -40,6 +40,8 @@ type pager struct {
 	lastRow        []byte
 	total          count // the highest so far
 	linked         bool  // a Link header has been followed
+	// A flag or an empty link shows the end only where earlier pages had them otherwise.
+	saidMore, offered bool
 	// mayRepeat is set while the latest page may be a repeat; confirming, while one is asked
 	// for only to confirm the end.
 	mayRepeat, confirming bool
@@ -66,7 +68,7 @@ func (p *pager) counting() bool {
 }
 
 // pastEnd reports whether a failed page is how the source says that there is
-// none. That is believed only once its own count of the rows has been met.
+// none. That is believed only if the page before it looked like the last.
 func (p *pager) pastEnd(status int) bool {
 	return p.confirming && (status == http.StatusNotFound || status == http.StatusBadRequest ||
 		status == http.StatusRequestedRangeNotSatisfiable || status == http.StatusNoContent)
@@ -75,6 +77,8 @@ func (p *pager) pastEnd(status int) bool {
 // next returns the URL of the page after p.page, or nil if the rows are whole.
 func (p *pager) next() (*url.URL, error) {
 	p.received, p.confirming = p.received+p.page.rows, false
+	p.page.last = p.page.last || (p.page.seemsLast && p.saidMore)
+	p.saidMore, p.offered = p.saidMore || p.page.more != "", p.offered || p.page.next != ""
 	if err := cmp.Or(p.checkRepeat(), p.noteTotal()); err != nil {
 		return nil, err
 	}
@@ -221,15 +225,15 @@ func (p *pager) countedAll() bool {
 		return true
 	case page.next != "":
 		return false
-	case page.noNext:
+	case page.noNext && (p.offered || met):
 		return true
 	case p.mayRepeat:
 		p.confirming = p.kept == p.total.rows
 		return false
-	case met && p.total.firm, page.pages.name != "" && page.number >= page.pages.rows:
+	case met && p.total.firm, page.pages.firm && page.number >= page.pages.rows:
 		return true
 	default:
-		p.confirming = met && p.kept == p.total.rows
+		p.confirming = page.noNext || page.seemsLast || (met && p.kept == p.total.rows)
 		return false
 	}
 }
@@ -267,7 +271,7 @@ func (p *pager) checkWhole() error {
 		return fmt.Errorf("%d rows were read, and %s is only %d; if pages overlap, add row_key", rows, total.name, total.rows)
 	case total.name == "" && rule.Total != "":
 		return fmt.Errorf("the reply has no count at %s; correct total", rule.Total)
-	case !unruled || total.firm || page.pages.name != "" || page.last || page.noNext || rows == 0:
+	case !unruled || total.firm || page.pages.name != "" || page.last || page.seemsLast || page.noNext || rows == 0:
 	case page.openRange:
 		return errors.New("the reply is a range of an unknown total, so it may be cut short; add paging: {offset: {param: offset}}, or ask for the total")
 	case page.size.name != "" && page.size.rows == rows:

@@ -105,6 +105,11 @@ func TestPagingStories(t *testing.T) {
 	}{
 		{"a short page is not the end", byPage, tenths(3), []string{`{"d":[A,B]}`, `{"d":[C]}`, `{"d":[]}`}},
 		{"a count of one page is no total", byPage, tenths(3), []string{`{"count":2,"d":[A,B]}`, `{"count":1,"d":[C]}`, `{"count":0,"d":[]}`}},
+		{"an unused cursor is not the end", byPage, tenths(2), []string{`{"d":[A],"next_cursor":null}`, `{"d":[B],"next_cursor":null}`, "404"}},
+		{"done may mean something else", byCursor, tenths(2), []string{`{"d":[A],"done":true,"cursor":"a"}`, `{"d":[B],"done":true}`}},
+		{"done that turns true is the end", byPage, tenths(2), []string{`{"d":[A],"done":false}`, `{"d":[B],"done":true}`}},
+		{"another list's end is not the end", byPage, tenths(2), []string{`{"d":[A],"tags":{"has_more":false,"total_pages":1}}`, `{"d":[B]}`, `{"d":[]}`}},
+		{"a total that is a lower bound", byPage, "error: partial", []string{`{"d":[A,B],"total":{"value":3,"relation":"gte"}}`, `{"d":[C]}`, `{"d":[]}`}},
 		{"404 once the count is met", byPage, tenths(2), []string{`{"count":2,"d":[A,B]}`, "404"}},
 		{"404 with no count", byPage, "error: 404", []string{`{"d":[A,B]}`, "404"}},
 		{"the last page repeats for ever", byPage, "error: those of page 2 again", []string{`{"d":[A,B]}`, `{"d":[C]}`}},

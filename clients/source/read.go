@@ -155,13 +155,16 @@ func (r *reading) request(ctx context.Context, cancel func(), a *attempt) (again
 func (r *reading) refused(ctx context.Context, resp *http.Response, body []byte, authorization string, a *attempt) (again bool, err error) {
 	status := statusError(resp.StatusCode)
 	wait, throttled := throttling(resp, body, time.Now())
+	if throttled && wait == 0 && r.page.number > 1 { // Starting again would only meet the same limit.
+		wait = time.Second << a.throttled
+	}
 	if wait > 0 {
 		r.limiter.hold(ctx, wait)
 	}
 	switch location := resp.Header.Get("Location"); {
 	case throttled:
 		a.throttled++
-		return r.page.number > 1 && wait > 0 && a.throttled <= maxThrottled, excused{status, wait, true}
+		return r.page.number > 1 && a.throttled <= maxThrottled, excused{status, wait, true}
 	case status == http.StatusUnauthorized:
 		again = !a.renewed && r.credentials != nil && r.credentials.refused(authorization)
 		a.renewed = true
@@ -208,12 +211,26 @@ func (r *reading) readBody(resp *http.Response) (err error) {
 		if err := r.stream.Scan(whole); err != nil {
 			return err
 		}
-		return r.sink.Whole(r.stream.Scanner)
+		if err = r.sink.Whole(r.stream.Scanner); errors.Is(err, aggregate.ErrNoArray) {
+			return fmt.Errorf("%w at %s; %s", err, r.Rows, p.rowsFix("set rows to the pointer of its array of rows"))
+		}
+		return err
 	}
 	if (r.RowsOptional && (p.envelope[0] == '{' || len(whole) > 0)) || (p.total.name != "" && p.total.rows == r.kept) {
 		return nil
 	}
-	return fmt.Errorf("the reply has nothing at %s; correct rows, or if that is how the source says there are none, add rows_optional: true", r.Rows)
+	return fmt.Errorf("the reply has nothing at %s; %s", r.Rows, p.rowsFix("correct rows, or if that is how the source says there are none, add rows_optional: true"))
+}
+
+// rowsFix points to the array that the reply does have, if any.
+func (p *page) rowsFix(otherwise string) string {
+	switch {
+	case p.longest > 0:
+		return "if its rows are at " + p.list + ", set rows to that; else " + otherwise
+	case p.envelope[0] == '[':
+		return "it is an array itself, so remove rows"
+	}
+	return otherwise
 }
 
 // Read is the body of the current page, within the limit on bytes.

@@ -21,10 +21,18 @@ import (
 	"github.com/recalc/recalc/internal/traceid"
 )
 
+const (
+	idleTimeout    = 50 * time.Second // under the minute after which load balancers drop a connection
+	maxHeaderBytes = 1 << 20
+)
+
+var dialer = net.Dialer{Timeout: 30 * time.Second}
+
 // endpoint makes the calls to one aggregate.Endpoint.
 type endpoint struct {
 	*aggregate.Endpoint
 	transport   http.RoundTripper
+	direct      *direct // under transport, or nil
 	limiter     *limiter
 	credentials *credentials // nil without auth
 	header      http.Header
@@ -41,10 +49,13 @@ func newEndpoint(def *aggregate.Endpoint, cfg Config, transport http.RoundTrippe
 	if err != nil {
 		return nil, fmt.Errorf("auth: %w", err)
 	}
-	if cfg.Transport != nil {
-		transport = cfg.Transport(transport)
-	}
 	e := &endpoint{Endpoint: def, transport: transport, limiter: l, credentials: credentials, steps: def.Rows.Steps(), onPage: cfg.OnPage}
+	if e.direct = newDirect(&http.Request{URL: def.URL.For()}); e.direct != nil {
+		e.transport = e.direct
+	}
+	if cfg.Transport != nil {
+		e.transport = cfg.Transport(e.transport)
+	}
 	e.header = http.Header{"Accept": {"application/json, */*;q=0.5"}, "Cache-Control": {"no-cache"}, "User-Agent": {cmp.Or(cfg.UserAgent, "recalc")}}
 	// Plain HTTP means a near source, where unpacking would cost more than it saves.
 	if def.URL.For().Scheme == "https" {
@@ -58,15 +69,15 @@ func newEndpoint(def *aggregate.Endpoint, cfg Config, transport http.RoundTrippe
 func newTransport(caFile string) (*http.Transport, error) {
 	t := &http.Transport{
 		Proxy:             http.ProxyFromEnvironment,
-		DialContext:       (&net.Dialer{Timeout: 30 * time.Second}).DialContext,
+		DialContext:       dialer.DialContext,
 		ForceAttemptHTTP2: true,
 		// All calls share one HTTP/2 connection, so a dead one must be noticed.
 		HTTP2:               &http.HTTP2Config{SendPingTimeout: 10 * time.Second, PingTimeout: 5 * time.Second},
 		TLSHandshakeTimeout: 10 * time.Second,
 		// Only calls made at once open connections, so this keeps as many as concurrency needs.
 		MaxIdleConnsPerHost:    10_000,
-		IdleConnTimeout:        50 * time.Second,
-		MaxResponseHeaderBytes: 1 << 20,
+		IdleConnTimeout:        idleTimeout,
+		MaxResponseHeaderBytes: maxHeaderBytes,
 		DisableCompression:     true,
 	}
 	if caFile == "" {
@@ -104,10 +115,10 @@ func (e *endpoint) send(ctx context.Context, u *url.URL) (resp *http.Response, a
 	header[traceid.Header] = []string{trace}
 	request := http.Request{Method: http.MethodGet, URL: u, Header: header, Host: e.header.Get("Host")}
 	resp, err = e.transport.RoundTrip(request.WithContext(ctx))
-	if err != nil {
-		if _, unknown := errors.AsType[x509.UnknownAuthorityError](err); unknown {
-			err = fmt.Errorf("%w; for a private CA, set ca_file", err)
-		}
+	if _, unknown := errors.AsType[x509.UnknownAuthorityError](err); unknown {
+		err = fmt.Errorf("%w; for a private CA, set ca_file", err)
+	} else if err != nil && strings.Contains(err.Error(), "malformed") { // net/http quotes the reply.
+		err = errors.New("the reply is malformed HTTP; check the scheme and the port")
 	}
 	return resp, authorization, err
 }

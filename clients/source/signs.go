@@ -18,12 +18,14 @@ type signs struct {
 	failed, incomplete string
 	more               string // a flag says that pages follow
 	last               bool   // a flag says that none do
+	seemsLast          bool   // one does that could mean something else, such as "done"
 	next               string // a link or cursor is offered
 	nextIsURL          bool
 	noNext             bool // the place for one is there, and empty
 	total, pages, size count
-	openRange          bool // a Content-Range has no total
-	longest            int  // the length of the longest array beside the signs
+	openRange          bool   // a Content-Range has no total
+	list               string // where rows is no array, the longest one that there is
+	longest            int    // its length
 }
 
 // count is a number in a reply.
@@ -54,7 +56,7 @@ func (s *signs) suggestion() string {
 func (p *page) inspect(e *endpoint) error {
 	w := envelopeWalk{page: p, rule: e, record: !p.array && hasContent(jsonpick.Find(p.envelope, e.Rows))}
 	w.object(p.envelope, 0, true, true)
-	if listed := w.hasList && (w.namedTotal || p.size.name != ""); w.record && !listed {
+	if listed := p.list != "" && (w.namedTotal || p.size.name != ""); w.record && !listed {
 		p.total = count{} // In a single record, "total" is more likely a price than a count.
 	}
 	p.readHeaders()
@@ -106,7 +108,6 @@ type envelopeWalk struct {
 	*page
 	rule       *endpoint
 	record     bool // one value stands in place of the rows
-	hasList    bool
 	namedTotal bool
 	path       [maxSignDepth][]byte
 }
@@ -133,13 +134,15 @@ func (w *envelopeWalk) object(object []byte, depth int, onPath, near bool) {
 		}
 		word := wordOf(key)
 		if word.anywhere || (near && (depth > 0 || !w.ownField(word.role, value))) {
-			w.note(word.role, value, depth, onPath)
+			w.note(word, value, depth, onPath, near)
 		}
 		switch {
 		case value[0] == '{':
 			w.object(value, depth+1, false, near && (word.role == section || word.role == pageCount || object[0] == '['))
 		case value[0] == '[' && !w.array:
-			w.hasList, w.longest = true, max(w.longest, length(value))
+			if n := length(value); w.list == "" || n > w.longest {
+				w.list, w.longest = w.pointer(depth), n
+			}
 		}
 	}
 }
@@ -161,9 +164,14 @@ func isURL(value []byte) bool {
 	return bytes.IndexByte(value, '?') >= 0 || bytes.Contains(jsonpick.Text(value), []byte("://"))
 }
 
-func (w *envelopeWalk) noteFlag(more, last bool, depth int) {
-	if w.last = w.last || last; more {
+func (w *envelopeWalk) noteFlag(more, last bool, word word, depth int) {
+	switch {
+	case more:
 		w.more = w.pointer(depth)
+	case last && word.anywhere:
+		w.last = true
+	case last:
+		w.seemsLast = true
 	}
 }
 
@@ -175,8 +183,13 @@ func (w *envelopeWalk) pointer(depth int) string {
 	return string(p)
 }
 
-func (w *envelopeWalk) note(role role, value []byte, depth int, onPath bool) {
-	switch text := jsonpick.Text(value); role {
+// note takes a sign of more rows from anywhere, but one of the end only from
+// near: elsewhere it may speak of another list.
+func (w *envelopeWalk) note(word word, value []byte, depth int, onPath, near bool) {
+	if !near {
+		defer func(before signs) { w.last, w.noNext, w.pages.firm = before.last, before.noNext, before.pages.firm }(w.signs)
+	}
+	switch role, text := word.role, jsonpick.Text(value); role {
 	case failure:
 		if onPath && hasContent(value) {
 			w.failed = w.pointer(depth)
@@ -194,9 +207,9 @@ func (w *envelopeWalk) note(role role, value []byte, depth int, onPath bool) {
 			w.incomplete = w.pointer(depth)
 		}
 	case hasMore:
-		w.noteFlag(string(text) == "true" || string(text) == "1", string(text) == "false" || string(text) == "0", depth)
+		w.noteFlag(string(text) == "true" || string(text) == "1", string(text) == "false" || string(text) == "0", word, depth)
 	case isLast, lastPage:
-		w.noteFlag(string(text) == "false", string(text) == "true", depth)
+		w.noteFlag(string(text) == "false", string(text) == "true", word, depth)
 		if n, ok := wholeNumber(value); ok && role == lastPage {
 			if w.rule.Paging.Style == aggregate.PagingPage {
 				n += 1 - w.rule.Paging.Start
@@ -245,10 +258,12 @@ func (w *envelopeWalk) noteLinks(links []byte, depth int) {
 }
 
 func (w *envelopeWalk) noteCount(role role, value []byte, depth int) {
-	if value[0] == '{' {
-		value = jsonpick.Find(value, "/value") // as Elasticsearch has it
-	}
 	n, ok := wholeNumber(value)
+	if value[0] == '{' { // as Elasticsearch has it, which may stop counting
+		if n, ok = wholeNumber(jsonpick.Find(value, "/value")); string(jsonpick.Find(value, "/relation")) == `"gte"` {
+			n++
+		}
+	}
 	switch {
 	case !ok:
 	case role == pageSize:

@@ -106,7 +106,14 @@ func (c *Client) connect(cfg Config) (err error) {
 func (c *Client) SetRate(perSecond float64) { c.limiter.setRate(perSecond) }
 
 // Close drops the idle connections.
-func (c *Client) Close() { c.transport.CloseIdleConnections() }
+func (c *Client) Close() {
+	c.transport.CloseIdleConnections()
+	for _, e := range []*endpoint{c.source, c.sweep} {
+		if e != nil && e.direct != nil {
+			e.direct.closeIdle(0)
+		}
+	}
+}
 
 // Load computes the values of ids, which must differ. It is a cache.Loader.
 func (c *Client) Load(ctx context.Context, ids []string) []cache.Result {
@@ -183,5 +190,5 @@ func (l *listing) Row(row *jsonpick.Scanner) error {
 }
 
 func (l *listing) Whole(*jsonpick.Scanner) error {
-	return fmt.Errorf("the reply has no array at %s; set sweep.rows to the pointer of its array", l.sweep.Rows)
+	return aggregate.ErrNoArray
 }
