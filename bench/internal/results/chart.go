@@ -13,7 +13,7 @@ const (
 	panelWidth  = 420
 	panelHeight = 104
 	labelWidth  = 56
-	longestBar  = 270
+	longestBar  = 240
 	barPitch    = 19
 )
 
