@@ -26,7 +26,7 @@ export function duration(seconds) {
 const secondsUntil = (time) => Math.round((Date.parse(time) - serverNow()) / 1000);
 
 export const ago = (time) => (secondsUntil(time) < 0 ? `${duration(-secondsUntil(time))} ago` : "just now");
-export const ahead = (time) => (secondsUntil(time) > 0 ? `in ${duration(secondsUntil(time))}` : "now");
+export const ahead = (time) => (secondsUntil(time) > 0 ? `in ${duration(secondsUntil(time))}` : "soon");
 
 // Another program may have queued anything. An id with a space, a quote or a character
 // outside ASCII is quoted and escaped, so that no two ids look alike.

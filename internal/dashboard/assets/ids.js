@@ -60,7 +60,7 @@ function row(id, queue, picked) {
       setText(history, [
         item.attempts && `${item.attempts} ${item.attempts === 1 ? "attempt" : "attempts"}`,
         item.failedAt && `failed ${format.ago(item.failedAt)}`,
-        item.retryAt && `next ${format.ahead(item.retryAt)}`,
+        item.retryAt && `next try ${format.ahead(item.retryAt)}`,
       ].filter(Boolean).join(" · "));
       setText(error, item.lastError);
     },
@@ -81,8 +81,8 @@ export function idsPanel(queue, calls) {
     return retry(calls, chosen);
   }) });
   const dropButton = h("button.danger", { id: "drop", onclick: action(() => drop(calls, selection())) });
-  const pickAll = h("input", { type: "checkbox", onchange: () => page.ids.forEach(({ id }) => (pickAll.checked ? picked.add(id) : picked.delete(id))) });
-  const tools = h("div.row.tools", { onchange: draw }, h("label.row", null, pickAll, "Select page"), h("span.grow"), retryButton, dropButton);
+  const pickAll = h("input", { type: "checkbox", "aria-label": "Select this page", onchange: () => page.ids.forEach(({ id }) => (pickAll.checked ? picked.add(id) : picked.delete(id))) });
+  const tools = h("div.row.tools", { onchange: draw }, h("label.row", null, pickAll, "Page"), h("span.row.end.grow", null, retryButton, dropButton));
 
   const list = h("ul.ids", { onchange: draw });
   const showRows = keyed(list, (item) => item.id, (id) => row(id, queue, picked));

@@ -2,14 +2,16 @@
 
 import { action } from "./actions.js";
 import { newest } from "./api.js";
+import { conditionOf } from "./condition.js";
 import { facts, h, setText } from "./dom.js";
 import * as format from "./format.js";
 import { drop, retry, states } from "./ids.js";
 import { go, place } from "./route.js";
 
-function verdict({ state, again, entry }) {
+function verdict({ state, again, entry }, q) {
   if (!entry.key) return "This aggregate does not allow that spelling of an id, so it has no value.";
   if (again) return "Being recomputed. It changed meanwhile, so it will run once more.";
+  if (q.stuck && ["pending", "due", "retrying"].includes(state)) return `Waiting in a queue that is not moving: ${conditionOf(q).label.toLowerCase()}.`;
   return states.get(state) ?? "No change is waiting. If the value is wrong, its change was never posted.";
 }
 
@@ -20,7 +22,7 @@ function stored(entry) {
 }
 
 export function lookupPanel(calls) {
-  let id;
+  let id, queue;
   const input = h("input.grow", { id: "lookup", "aria-label": "Id", placeholder: "Id", autocapitalize: "off", autocomplete: "off", spellcheck: "false" });
   const form = h("form.row", { onsubmit: (event) => {
     event.preventDefault();
@@ -57,7 +59,7 @@ export function lookupPanel(calls) {
     setText(name, format.id(s.id));
     setText(state, format.capital(s.state));
     state.className = `pill ${{ dead: "bad", retrying: "warn" }[s.state] ?? ""}`;
-    setText(summary, verdict(s));
+    setText(summary, verdict(s, queue));
     details.update([
       s.attempts && ["Attempts", format.count(s.attempts)],
       s.failedAt && ["Last failure", format.ago(s.failedAt)],
@@ -74,7 +76,8 @@ export function lookupPanel(calls) {
 
   return {
     element,
-    async update() {
+    async update(q) {
+      queue = q;
       const changed = place().id !== id;
       if (changed) {
         id = place().id;

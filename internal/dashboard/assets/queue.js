@@ -89,7 +89,7 @@ export function queuePage(name, hasSiblings) {
         ["Workers", format.count(q.workers)],
         ["Source", q.workers === 0 ? "Unknown" : q.source.state === "ok" ? "Healthy" : format.capital(q.source.state)],
       ]);
-      if (readOnly.hidden) await Promise.all([settings.update(), ids.update(q), lookup.update()]);
+      if (readOnly.hidden) await Promise.all([settings.update(), ids.update(q), lookup.update(q)]);
     },
   };
 }
