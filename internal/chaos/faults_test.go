@@ -166,7 +166,11 @@ func (r *run) storeFaults() []fault {
 			key := someKey(rng)
 			s.Lag(key)
 			blink(rng)
-			s.Failover(key).Restart()
+			dead := s.Failover(key)
+			promoted := s.Primary(key)
+			if dead.Restart(); s.Topology == testenv.Sentinel {
+				dead.Follow(promoted) // the sentinels would take ten seconds, in which no look counts
+			}
 		}),
 		on("store's primary and replica swapped", func(s *testenv.Server, rng *rand.Rand) { s.Swap(someKey(rng)) }))
 	if r.store.Topology == testenv.Cluster {
