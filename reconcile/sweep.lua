@@ -5,6 +5,8 @@
 -- Reply: now, covered, asked, in the server's Unix ms. Safe to repeat.
 local record, action = KEYS[1], ARGV[1]
 
+-- Nothing else would mend a key of the wrong type.
+if type(redis.pcall('HLEN', record)) ~= 'number' then redis.call('DEL', record) end
 local time = redis.call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
 local times = redis.call('HMGET', record, 'covered', 'asked')

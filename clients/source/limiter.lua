@@ -11,6 +11,10 @@ local replica, cost, patience, hold = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[
 local rate = tonumber(ARGV[5])
 local lately, slack = 60000, 20
 
+-- Nothing else would mend a key of the wrong type.
+if type(redis.pcall('HLEN', state)) ~= 'number' then redis.call('DEL', state) end
+if type(redis.pcall('ZCARD', callers)) ~= 'number' then redis.call('DEL', callers) end
+
 local clock = redis.call('TIME')
 local now = clock[1] * 1000 + clock[2] / 1000
 local saved = redis.call('HMGET', state, 'free', 'held', 'rate')

@@ -87,6 +87,9 @@ func (r *reading) explain(u *url.URL, err error) error {
 	if errors.Is(err, errAbsent) {
 		return err
 	}
+	if errors.Is(err, jsonpick.ErrCrowded) {
+		err = excused{error: err}
+	}
 	if r.page.number > 1 {
 		return fmt.Errorf("page %d, GET %s: %w", r.page.number, r.URL.Redact(u), err)
 	}

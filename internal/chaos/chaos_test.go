@@ -212,9 +212,8 @@ func eventually(done func() bool) {
 	}
 }
 
-// lasts matches what an idle fleet keeps: entries, the list of queues, the
-// workers' reports, and the markers with which it checks that it could enqueue.
-var lasts = regexp.MustCompile(`^` + service + `_((invalidate|keep|capped)_.*|queues|queue_\w+:(workers|sync).*)$`)
+// lasts matches what an idle fleet keeps: entries, the list of queues, and the workers' reports.
+var lasts = regexp.MustCompile(`^` + service + `_((invalidate|keep|capped)_.*|queues|queue_\w+:workers.*)$`)
 
 // bookkeeping returns the keys that should not be there at rest.
 func (r *run) bookkeeping() (left []string) {

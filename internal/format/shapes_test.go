@@ -83,7 +83,9 @@ func shapesOf(c command) (shapes []string) {
 			if slices.Contains([]string{"healthy", "asked", "free", "held"}, pair[0]) && strings.Trim(pair[1], "0.") == "" {
 				pair = []string{pair[0], "<time>"}
 			}
-			add("has field", pair...)
+			if pair[1] != "" { // an empty one tests for room, and its script removes it
+				add("has field", pair...)
+			}
 		}
 	default:
 		add("is written by " + name)
@@ -143,8 +145,8 @@ func TestFixtureHasEveryShapeThatIsWritten(t *testing.T) {
 	var documented, expected []string
 	for _, c := range commands {
 		documented = append(documented, shapesOf(c)...)
-		// Only a store with a replica gets markers, and recalc makes up no misplaced value.
-		if strings.HasPrefix(c[1], testenv.KeyPrefix) && c[1] != queueKey("sync") && c[1] != queueKey("misplaced") {
+		// A misplaced value is another program's.
+		if strings.HasPrefix(c[1], testenv.KeyPrefix) && c[1] != queueKey("misplaced") {
 			expected = append(expected, shapesOf(c)...)
 		}
 	}

@@ -35,6 +35,7 @@ type Stream struct {
 	ended    bool
 	envelope []byte
 	found    bool
+	borrowed int64 // of sharedBytes
 }
 
 // NewStream returns a Stream for documents whose rows lie at a pointer. It is
@@ -52,6 +53,7 @@ func (s *Stream) Read(r io.Reader, each func(*Scanner) error) (envelope []byte, 
 	}
 	s.reader, s.each, s.buffer, s.envelope = r, each, s.buffer[:0], s.envelope[:0]
 	s.at, s.passed, s.ended, s.found = 0, 0, false, false
+	defer s.letGo()
 	err = s.document()
 	s.reader, s.each = nil, nil
 	return s.envelope, s.found, err
@@ -175,6 +177,9 @@ func (s *Stream) keep(end int) error {
 	if len(s.envelope)+end-s.at > MaxHeld {
 		return errTooBig
 	}
+	if err := s.hold(cap(s.buffer), len(s.envelope)+end-s.at); err != nil {
+		return err
+	}
 	s.envelope, s.at = append(s.envelope, s.buffer[s.at:end]...), end
 	return nil
 }
@@ -200,6 +205,9 @@ func (s *Stream) fill() error {
 	case len(rest) >= MaxHeld:
 		return errTooBig
 	case len(rest) > cap(s.buffer)/2 && cap(s.buffer) < MaxHeld:
+		if err := s.hold(2*cap(s.buffer), len(s.envelope)); err != nil {
+			return err
+		}
 		s.buffer = make([]byte, 0, 2*cap(s.buffer))
 	}
 	s.buffer, s.passed, s.at = append(s.buffer[:0], rest...), s.passed+int64(s.at), 0

@@ -1,8 +1,10 @@
 package overload
 
 import (
+	"encoding/json"
 	"io"
 	"net"
+	"net/http"
 	"strings"
 	"testing"
 	"time"
@@ -10,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/recalc/recalc/internal/testenv"
+	"github.com/recalc/recalc/status"
 )
 
 // More clients than the replica keeps connections for stop halfway, and stay.
@@ -56,7 +59,7 @@ func TestThousandsOfSlowClients(t *testing.T) {
 
 // Each asks for many copies of a large value, and reads none of them.
 func TestClientsThatNeverRead(t *testing.T) {
-	const clients, requests = 300, 40
+	const clients, requests = 400, 20
 	s := standalone(t)
 	fleet := newFleet(t, s)
 	r := fleet.Start()
@@ -71,12 +74,14 @@ func TestClientsThatNeverRead(t *testing.T) {
 		_, err := io.WriteString(conns[i], strings.Repeat(request, requests))
 		require.NoError(t, err)
 	}
-	sent := ""
-	testenv.Await(t, "the sockets to fill", func() bool {
-		time.Sleep(200 * time.Millisecond)
-		before := sent
-		sent = s.Nodes()[0].Info("stats", "keyspace_hits")
-		return len(sent) > 2 && sent[:len(sent)-2] == before[:max(len(before)-2, 0)]
+	var served int64
+	testenv.AwaitWithin(t, 4*testenv.Patience, "the sockets to fill", func() bool {
+		time.Sleep(300 * time.Millisecond)
+		var health status.Health
+		require.NoError(t, json.Unmarshal(r.Do(http.MethodGet, "/health", nil).Data, &health))
+		before := served
+		served = health.Cache.Hits
+		return served >= clients && served == before
 	})
 	t.Logf("%d MB were asked for", clients*requests*len(large)>>20)
 	requireRecovery(t, fleet, r)

@@ -57,7 +57,7 @@ func TestOversizedAndNestedRequests(t *testing.T) {
 		{"nested ids", whole(`{"categoryIds":` + strings.Repeat("[", 1e6)), "", "400 BAD_REQUEST", "categoryIds[0]"},
 		{"half a million ids", whole(`{"categoryIds":[` + strings.Repeat("1,", 5e5) + `1]}`), "", "400 BAD_REQUEST", "1 to 100"},
 		{"an id of a megabyte", whole(`{"categoryIds":["` + strings.Repeat("a", 1e6) + `"]}`), "", "400 BAD_REQUEST", "1 to 64"},
-		{"endless headers", "GET /health HTTP/1.1\r\nHost: recalc\r\n", strings.Repeat("A: b\r\n", 1000), "400 BAD_REQUEST", "16 KiB"},
+		{"endless headers", "GET /health HTTP/1.1\r\nHost: recalc\r\n", strings.Repeat("A: b\r\n", 1000), "431 BAD_REQUEST", "16 KiB"},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			reply, message := exchange(dial(t, r), tc.head, tc.piece)

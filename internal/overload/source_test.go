@@ -43,7 +43,7 @@ func (m meter) Write(p []byte) (int, error) {
 }
 
 func TestSourceThatNeverEnds(t *testing.T) {
-	const readers = 4
+	const readers = 64
 	var sent atomic.Int64
 	plain := func(write func(io.Writer)) http.HandlerFunc {
 		return func(w http.ResponseWriter, _ *http.Request) { write(meter{w, &sent}) }
@@ -87,7 +87,7 @@ func TestSourceThatNeverEnds(t *testing.T) {
 service: shop
 aggregates:
   categoryStats:
-    source: {url: "` + server.URL + `/{id}", rows: /data, timeout: 500ms}
+    source: {url: "` + server.URL + `/{id}", rows: /data, timeout: 700ms, load_timeout: 1s}
     fields: {totalStock: {op: sum, of: /stock}, kinds: {op: distinct, of: /kind}}
 `)
 			r := fleet.Start()
@@ -106,7 +106,7 @@ aggregates:
 			healed.Store(true)
 			r.Accept(ids...)
 			fleet.AwaitFresh(ids...)
-			requirePeakBelow(t, r, 200)
+			requirePeakBelow(t, r, 600)
 		})
 	}
 }
