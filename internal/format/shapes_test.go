@@ -63,6 +63,9 @@ func shapesOf(c command) (shapes []string) {
 	case "EXPIRE", "PEXPIRE":
 		add("expires")
 	case "SET":
+		if c[1] == queueKey("absent") {
+			break // written only if it exists, which it never does, to test for room
+		}
 		add("is", args[0])
 		if slices.ContainsFunc(args[1:], func(a string) bool { return strings.EqualFold(a, "PX") || strings.EqualFold(a, "EX") }) {
 			add("expires")

@@ -59,7 +59,7 @@ func TestThousandsOfSlowClients(t *testing.T) {
 
 // Each asks for many copies of a large value, and reads none of them.
 func TestClientsThatNeverRead(t *testing.T) {
-	const clients, requests = 400, 20
+	const clients, requests = 100, 24
 	s := standalone(t)
 	fleet := newFleet(t, s)
 	r := fleet.Start()
@@ -75,7 +75,7 @@ func TestClientsThatNeverRead(t *testing.T) {
 		require.NoError(t, err)
 	}
 	var served int64
-	testenv.AwaitWithin(t, 4*testenv.Patience, "the sockets to fill", func() bool {
+	testenv.Await(t, "the sockets to fill", func() bool {
 		time.Sleep(300 * time.Millisecond)
 		var health status.Health
 		require.NoError(t, json.Unmarshal(r.Do(http.MethodGet, "/health", nil).Data, &health))
@@ -90,5 +90,5 @@ func TestClientsThatNeverRead(t *testing.T) {
 		conn.Close()
 	}
 	testenv.Await(t, "the large value to be served again", func() bool { return len(r.Read("large").Data) == len(large) })
-	requirePeakBelow(t, r, 500)
+	requirePeakBelow(t, r, 250)
 }

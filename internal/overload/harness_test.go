@@ -86,15 +86,8 @@ func (y *tally) count(outcome string) int {
 	return len(y.times[outcome])
 }
 
-// expect is allow, for outcomes of which the first must have occurred.
+// expect logs how long each outcome took. The first must have occurred, and none but those named.
 func (y *tally) expect(outcomes ...string) {
-	y.t.Helper()
-	y.allow(outcomes...)
-	assert.Positive(y.t, y.count(outcomes[0]), outcomes[0])
-}
-
-// allow logs how long each outcome took, and checks that there were no others.
-func (y *tally) allow(outcomes ...string) {
 	y.t.Helper()
 	seen := slices.Sorted(maps.Keys(y.times))
 	for _, outcome := range seen {
@@ -103,6 +96,7 @@ func (y *tally) allow(outcomes ...string) {
 			times[len(times)/2].Round(10*time.Microsecond), times[len(times)*99/100].Round(10*time.Microsecond))
 	}
 	assert.Subset(y.t, outcomes, seen)
+	assert.Contains(y.t, seen, outcomes[0])
 }
 
 // inParallel does job 0 to n-1 on the given number of goroutines.

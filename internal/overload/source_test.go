@@ -48,46 +48,53 @@ func TestSourceThatNeverEnds(t *testing.T) {
 	plain := func(write func(io.Writer)) http.HandlerFunc {
 		return func(w http.ResponseWriter, _ *http.Request) { write(meter{w, &sent}) }
 	}
-	sources := map[string]http.HandlerFunc{
-		"silence": func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() },
-		"rows":    plain(endless(`{"data":[`, repeating(`{"stock":1,"kind":"a"},`))),
-		"spaces":  plain(endless(`{"data":[`, repeating(" "))),
-		"string":  plain(endless(`{"data":[{"kind":"`, repeating("a"))),
-		"name":    plain(endless(`{"data":[{"`, repeating("a"))),
-		"number":  plain(endless(`{"data":[{"stock":`, repeating("1"))),
-		"nesting": plain(endless(`{"data":[{"other":`, repeating("["))),
-		"distinct": plain(endless(`{"data":[`, func(n int) string {
-			return fmt.Sprintf(`{"stock":1,"kind":"%0200d"},`, n)
-		})),
-		"gzip": func(w http.ResponseWriter, _ *http.Request) {
-			w.Header().Set("Content-Encoding", "gzip")
-			zipped, _ := gzip.NewWriterLevel(w, gzip.BestSpeed)
-			endless(`{"data":[{"other":"`, repeating("a"))(meter{zipped, &sent})
-		},
-		"pages": func(w http.ResponseWriter, r *http.Request) {
-			page, _ := strconv.Atoi(r.URL.Query().Get("page"))
-			w.Header().Set("Link", fmt.Sprintf(`<?page=%d>; rel="next"`, page+1))
-			fmt.Fprintf(meter{w, &sent}, `{"data":[{"stock":%d,"kind":"a"}]}`, page)
-		},
+	zipped := func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Encoding", "gzip")
+		zip, _ := gzip.NewWriterLevel(w, gzip.BestSpeed)
+		endless(`{"data":[{"other":"`, repeating("a"))(meter{zip, &sent})
 	}
-	for name, source := range sources {
-		t.Run(name, func(t *testing.T) {
+	paged := func(w http.ResponseWriter, r *http.Request) {
+		page, _ := strconv.Atoi(r.URL.Query().Get("page"))
+		w.Header().Set("Link", fmt.Sprintf(`<?page=%d>; rel="next"`, page+1))
+		fmt.Fprintf(meter{w, &sent}, `{"data":[{"stock":%d,"kind":"a"}]}`, page)
+	}
+	distinct := func(n int) string { return fmt.Sprintf(`{"stock":1,"kind":"%0200d"},`, n) }
+
+	// Only the timeout ends some. The others meet a limit of size, and get the time to reach it.
+	const timedOut, tooLarge = "504 UPSTREAM_TIMEOUT", "502 UPSTREAM_ERROR"
+	timeouts := map[string]string{timedOut: "1s", tooLarge: "25s"}
+	for _, tc := range []struct {
+		name    string
+		source  http.HandlerFunc
+		outcome string
+	}{
+		{"silence", func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }, timedOut},
+		{"rows", plain(endless(`{"data":[`, repeating(`{"stock":1,"kind":"a"},`))), timedOut},
+		{"distinct values", plain(endless(`{"data":[`, distinct)), timedOut},
+		{"pages", paged, timedOut},
+		{"one string", plain(endless(`{"data":[{"kind":"`, repeating("a"))), tooLarge},
+		{"one envelope", plain(endless(`{`, repeating(`"other":"`+strings.Repeat("a", 1000)+`",`))), tooLarge},
+		{"one zipped string", zipped, tooLarge},
+		{"nesting", plain(endless(`{"data":[{"other":`, repeating("["))), tooLarge},
+	} {
+		t.Run(tc.name, func(t *testing.T) {
 			var healed atomic.Bool
 			server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 				if healed.Load() {
 					fmt.Fprint(w, `{"data":[{"stock":1,"kind":"a"}]}`)
 				} else {
-					source(w, r)
+					tc.source(w, r)
 				}
 			}))
 			t.Cleanup(server.Close)
 			s := standalone(t)
-			fleet := newFleet(t, s)
+			fleet := newFleet(t, s, "GOMEMLIMIT=400MiB") // as deployed, under a limit of 512
 			fleet.Define(`
 service: shop
 aggregates:
   categoryStats:
-    source: {url: "` + server.URL + `/{id}", rows: /data, timeout: 700ms, load_timeout: 1s}
+    source: {url: "` + server.URL + `/{id}", rows: /data, timeout: ` + timeouts[tc.outcome] + `}
+    load_timeout: ` + timeouts[tc.outcome] + `
     fields: {totalStock: {op: sum, of: /stock}, kinds: {op: distinct, of: /kind}}
 `)
 			r := fleet.Start()
@@ -100,13 +107,13 @@ aggregates:
 				}
 			})
 			t.Logf("the source sent %d MB", sent.Load()>>20)
-			replies.allow("502 UPSTREAM_ERROR", "504 UPSTREAM_TIMEOUT")
+			replies.expect(tc.outcome)
 			require.Empty(t, s.Keys(testenv.EntryKey("*")))
 
 			healed.Store(true)
 			r.Accept(ids...)
 			fleet.AwaitFresh(ids...)
-			requirePeakBelow(t, r, 600)
+			requirePeakBelow(t, r, 512)
 		})
 	}
 }
