@@ -127,8 +127,9 @@ func (b *backlog) run() {
 	)
 	for try := b.take(); try != nil; try = b.take() {
 		last := b.cache.closing.Err() != nil
-		try.err = b.deliver(try.ids)
-		if !b.finish(try, last) {
+		var left map[string]grace
+		left, try.err = b.deliver(try.ids)
+		if !b.finish(try, left, last) {
 			pace.Reset()
 			continue
 		}
@@ -149,8 +150,8 @@ func (b *backlog) take() *batch {
 	return b.sending
 }
 
-// finish ends a try, and reports whether its ids went back to wait for another.
-func (b *backlog) finish(try *batch, last bool) (again bool) {
+// finish ends a try, and reports whether the ids that are left wait for another.
+func (b *backlog) finish(try *batch, left map[string]grace, last bool) (again bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	defer close(try.done)
@@ -161,18 +162,18 @@ func (b *backlog) finish(try *batch, last bool) (again bool) {
 		b.overflowed = false
 		return false
 	case last:
-		b.lost = fmt.Errorf("cache: %d invalidations of %s are lost, so their entries may stay stale until their TTL ends: %w", len(try.ids), b.name, try.err)
-		log.Error("invalidations are lost at shutdown", "keys", b.name, "ids", len(try.ids), "error", try.err)
+		b.lost = fmt.Errorf("cache: %d invalidations of %s are lost, so their entries may stay stale until their TTL ends: %w", len(left), b.name, try.err)
+		log.Error("invalidations are lost at shutdown", "keys", b.name, "ids", len(left), "error", try.err)
 		return false
 	case first:
-		log.Warn("an invalidation failed, and is tried until it succeeds", "keys", b.name, "ids", len(try.ids), "error", try.err)
+		log.Warn("an invalidation failed, and is tried until it succeeds", "keys", b.name, "ids", len(left), "error", try.err)
 	}
 	b.failure = try.err
 	if b.next == nil {
 		b.next = newBatch(nil)
 	}
 	newer := b.next.ids
-	b.next.ids = try.ids
+	b.next.ids = left
 	for id, g := range newer {
 		b.next.put(id, g)
 	}

@@ -1,11 +1,13 @@
 package cache
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/recalc/recalc/clients/store"
 )
 
 const (
@@ -15,7 +17,8 @@ const (
 	sideTimeout = 5 * time.Second
 )
 
-// deliver makes one try at ids. The lower rungs go first:
+// deliver makes one try at ids, and returns those that need another. The lower
+// rungs go first:
 //
 //	writer:  deletes the composite
 //	reader:  rebuilds it, from a list that is still the old one
@@ -23,26 +26,16 @@ const (
 //
 // would leave the composite stale for its whole TTL. If they fail, ids are still
 // sent, and sent again later.
-func (b *backlog) deliver(ids map[string]grace) error {
-	below := b.awaitLowerRungs()
-	byGrace := map[grace][]string{}
-	for id, g := range ids {
-		byGrace[g] = append(byGrace[g], id)
+func (b *backlog) deliver(ids map[string]grace) (left map[string]grace, err error) {
+	whole := b.awaitLowerRungs()
+	left, err = b.send(ids)
+	if b.rest != nil && len(left) < len(ids) { // an outage spares the source
+		whole = cmp.Or(b.sendRest(ids), whole)
 	}
-	for g, group := range byGrace {
-		if err := b.send(group, g); err != nil {
-			return err
-		}
+	if whole != nil {
+		return ids, whole
 	}
-	if b.rest == nil {
-		return below
-	}
-	rest, err := b.listRest()
-	if err != nil {
-		return err
-	}
-	rest = slices.DeleteFunc(rest, func(id string) bool { _, sent := ids[id]; return sent })
-	return errors.Join(below, b.send(rest, grace{}))
+	return left, err
 }
 
 func (b *backlog) awaitLowerRungs() error {
@@ -59,34 +52,66 @@ func (b *backlog) awaitLowerRungs() error {
 	return nil
 }
 
-// listRest runs the user's code, outside any handler that would recover for it.
-func (b *backlog) listRest() (ids []string, err error) {
+// sendRest runs the user's code, outside any handler that would recover for it.
+func (b *backlog) sendRest(sent map[string]grace) (err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), sideTimeout)
 	defer cancel()
 	defer asError(&err)
-	return b.rest(ctx)
-}
-
-// send deletes or expires ids in every version. An id that forms no key has no entry.
-func (b *backlog) send(ids []string, g grace) error {
-	ctx := context.Background()
-	for _, e := range b.versions {
-		keyed := slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return !e.cfg.Namespace.IDs.Allows(id) })
-		for part := range slices.Chunk(keyed, idsPerTrip) {
-			var n int
-			var err error
-			verb := "removed"
-			if g == (grace{}) {
-				n, err = e.Invalidate(ctx, part)
-			} else {
-				verb = "shortened"
-				n, err = e.Expire(ctx, part, g.earliest, g.latest)
-			}
-			if err != nil {
-				return err
-			}
-			e.cfg.Logger.Debug("cache invalidation", "key", e.key(part[0]), "keys", len(part), verb, n)
+	ids, err := b.rest(ctx)
+	if err != nil {
+		return err
+	}
+	rest := map[string]grace{}
+	for _, id := range ids {
+		if _, gone := sent[id]; !gone {
+			rest[id] = grace{}
 		}
 	}
-	return nil
+	_, err = b.send(rest)
+	return err
+}
+
+// send deletes or expires ids in every version, and returns those that failed. It
+// goes on after a failure, so that one shard's outage holds up no other's ids.
+func (b *backlog) send(ids map[string]grace) (failed map[string]grace, first error) {
+	failed = map[string]grace{}
+	for _, e := range b.versions {
+		byGrace := map[grace][]string{}
+		for id, g := range ids {
+			if e.cfg.Namespace.IDs.Allows(id) { // any other has no entry
+				byGrace[g] = append(byGrace[g], id)
+			}
+		}
+		for g, group := range byGrace {
+			for trip := range slices.Chunk(group, idsPerTrip) {
+				unconfirmed, err := e.end(trip, g)
+				first = cmp.Or(first, err)
+				for _, id := range unconfirmed {
+					failed[id] = g
+				}
+			}
+		}
+	}
+	return failed, first
+}
+
+// end is Invalidate or Expire, as g says, with a log line and the ids that failed.
+func (e *Entries) end(ids []string, g grace) (failed []string, err error) {
+	var calls []*store.Call
+	verb := "removed"
+	if g == (grace{}) {
+		calls = e.calls(invalidateScript, ids)
+	} else {
+		calls, verb = e.ExpireCalls(ids, g.earliest, g.latest), "shortened"
+	}
+	n, err := sum(context.Background(), calls)
+	for i, id := range ids {
+		if calls[i/e.perCall()].Err() != nil {
+			failed = append(failed, id)
+		}
+	}
+	if len(failed) < len(ids) {
+		e.cfg.Logger.Debug("cache invalidation", "key", e.key(ids[0]), "keys", len(ids)-len(failed), verb, n)
+	}
+	return failed, err
 }

@@ -36,7 +36,8 @@ func (e *Entries) Read(ctx context.Context, id string, load Loader, readable Rea
 // that are missing go to the loader together.
 func (e *Entries) ReadMany(ctx context.Context, ids []string, load Loader, readable Readable) []Result {
 	results := make([]Result, len(ids))
-	var cached, missing []want
+	var missing []want
+	cached := make([]want, 0, len(ids))
 	keys := make([]string, 0, len(ids))
 	for i, id := range ids {
 		if w := (want{id: id, at: i}); e.useCache(ctx, &w) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/recalc/recalc/cache"
 	"github.com/recalc/recalc/cache/cachetest"
+	"github.com/recalc/recalc/clients/store"
 	"github.com/recalc/recalc/internal/testenv"
 )
 
@@ -81,6 +82,25 @@ func TestAnInvalidationOutlastsAnOutage(t *testing.T) {
 	require.Contains(t, s.log.String(), `level=WARN msg="an invalidation failed`)
 }
 
+func TestIdsThatKeepFailingHoldUpNoOthers(t *testing.T) {
+	t.Parallel()
+	// Where slots apply, each id fails alone: here by ACL, as it would on a dead shard.
+	server := testenv.Real(t, testenv.On(testenv.Standalone))
+	server.DoAll("acl", "setuser", "partial", "on", ">secret", "~*_item_1*", "+@all")
+	t.Cleanup(func() { server.DoAll("acl", "deluser", "partial") })
+	s := openShop(t, server, newDatabase(), func(cfg *store.Config) {
+		cfg.URL, cfg.Mode = "redis://partial:secret@"+server.Nodes()[0].Addr, store.Proxy
+	})
+	s.category(s.ctx, "1")
+	s.items.Invalidate(s.ctx, append(testenv.IDs("denied", 1500), "1")...)
+	require.ErrorIs(t, s.Flush(s.ctx), store.ErrDenied)
+	require.Empty(t, s.s.Keys("*"))
+
+	s.category(s.ctx, "1")
+	require.ErrorContains(t, s.Close(), "1500 invalidations")
+	require.NotEmpty(t, s.stored(itemPrefix+"1"), "what has been deleted is not deleted again")
+}
+
 func TestAReadAfterAWriteJoinsNoOlderLoadDuringAnOutage(t *testing.T) {
 	s, link := linkedShop(t)
 	link.Refuse()
@@ -102,7 +122,7 @@ func TestTheBacklogOfAnOutageIsBounded(t *testing.T) {
 	require.Error(t, s.Flush(s.ctx))
 	s.items.Invalidate(s.ctx, testenv.IDs("id", 150_000)...)
 	require.Contains(t, s.log.String(), `level=ERROR msg="too many invalidations`)
-	require.Regexp(t, `(99999|100000) invalidations`, s.Close().Error())
+	require.ErrorContains(t, s.Close(), "100000 invalidations")
 }
 
 func TestCloseSendsWhatIsWaiting(t *testing.T) {
