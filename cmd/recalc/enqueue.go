@@ -37,11 +37,11 @@ func newEnqueueCommand(env lookupEnv) *cobra.Command {
 		Use:     "enqueue NAME (ID... | --file PATH | -)",
 		GroupID: groupOperate,
 		Short:   "Ask for ids to be recomputed",
-		Long: `Ask for ids to be recomputed. A list has one id a line, and may be saved by any
-editor or spreadsheet. Every id is checked before any is sent.
+		Long: `Ask for ids to be recomputed. A list has one id a line, or is a column of a CSV
+table, as any editor or spreadsheet saves it. Every id is checked before any is sent.
 
 A list that is longer than the queue goes in as fast as the queue drains, and
-leaves a fifth of it free for the services' own requests.`,
+leaves a quarter of it free for the services' own requests.`,
 		Example: `  recalc enqueue categoryStats books games
   recalc enqueue categoryStats --file ids.txt
   recalc enqueue categoryStats --file export.csv --column category_id

@@ -26,16 +26,16 @@ func TestALongListLeavesRoomAndWaitsForMore(t *testing.T) {
 	ids := testenv.IDs("id", 2500)
 	list := strings.Join(ids, "\n")
 	o.expect("pause Q", 0)
-	o.ends(o.start("enqueue Q - --wait 0", list), exitFailure, "no room", "--skip 1200")
+	o.ends(o.start("enqueue Q - --wait 0", list), exitFailure, "no room", "--skip 1125")
 
-	rest := o.start("enqueue Q - --skip 1200", list)
+	rest := o.start("enqueue Q - --skip 1125", list)
 	o.sees(rest, "recalc resume categoryStats")
 	o.replica.Accept("live") // a service's own request still fits
 	o.replica.Kill()
 	o.sees(rest, "Waiting to try again")
 	o.replica.Restart()
 	o.expect("resume Q", 0)
-	o.ends(rest, 0, "accepted 1,300 ids")
+	o.ends(rest, 0, "accepted 1,375 ids")
 	o.fleet.AwaitFresh(ids...)
 }
 

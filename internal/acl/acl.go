@@ -76,7 +76,7 @@ func (u User) Line() (string, error) {
 // validate keeps spaces and wildcards, which would grant more, out of the line.
 func (u User) validate() error {
 	if !cache.MixedCase.Allows(u.Name) {
-		return fmt.Errorf("%.140q cannot name a user; use up to 128 letters, digits and . _ - :", u.Name)
+		return fmt.Errorf("%.140q cannot name a user; use letters, digits and . _ - :, up to 128 in all", u.Name)
 	}
 	if u.Password == "" {
 		return errors.New("the password is empty")

@@ -92,7 +92,9 @@ func (s server) connection(ctx context.Context, st *store.Store) Finding {
 	best := time.Duration(0)
 	for range 3 {
 		began := time.Now()
-		if pingErr := st.Client().Ping(ctx).Err(); pingErr != nil && !(redis.IsPermissionError(pingErr) && strings.Contains(pingErr.Error(), "'ping'")) {
+		pingErr := st.Client().Ping(ctx).Err()
+		ungranted := redis.IsPermissionError(pingErr) && strings.Contains(pingErr.Error(), "'ping'")
+		if pingErr != nil && !ungranted {
 			return found(Fail, "%v", cmp.Or(err, pingErr)).fix("correct %sURL or %[1]sMODE, or the server's users; \"recalc acl recalc\" prints recalc's", s.prefix)
 		}
 		took := time.Since(began)

@@ -1,6 +1,6 @@
 // Package feed sends a long list of ids to a queue, as fast as the queue drains.
 //
-// A list that does not fit at once leaves a fifth of the queue free, so that a
+// A list that does not fit at once leaves a quarter of the queue free, so that a
 // backfill does not get the services' own requests refused.
 package feed
 
@@ -129,11 +129,11 @@ func (f *feeder) room(ctx context.Context, remaining int) (int, error) {
 	if remaining <= room {
 		return remaining, nil
 	}
-	if room -= q.Capacity / 5; room > 0 {
+	if room -= q.Capacity / 4; room > 0 {
 		return room, nil
 	}
 	f.OnFull(q)
-	return 0, fmt.Errorf("%w for the other %d ids: it holds %d of %d, and a long list leaves a fifth free", ErrNoRoom, remaining, q.Depth, q.Capacity)
+	return 0, fmt.Errorf("%w for the other %d ids: it holds %d of %d, and a long list leaves a quarter free", ErrNoRoom, remaining, q.Depth, q.Capacity)
 }
 
 // send posts ids in several lanes, and stops at the first failure.
