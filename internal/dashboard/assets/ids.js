@@ -124,7 +124,8 @@ export function idsPanel(queue, calls) {
   return {
     element: h("section.card.listing", { "aria-label": "Ids by state" }, tabs.element, meaning, tools, list, empty, pager),
     update(q) {
-      opening ??= ["dead", "retrying", "due"].find((s) => q[s] > 0) ?? "pending";
+      // A few due ids are gone in a moment, and would leave an empty list open.
+      opening ??= ["dead", "retrying"].find((s) => q[s] > 0) ?? (q.due > pageSize ? "due" : "pending");
       const wanted = states.has(place().state) ? place().state : opening;
       if (wanted !== state) {
         [state, cursors, page] = [wanted, [""], { ids: [], next: "" }];
