@@ -108,7 +108,7 @@ func TestEachMissingGrantIsNamed(t *testing.T) {
 		names = append(names, strings.Fields(trial)[0])
 	}
 	if !p.isRedis6() {
-		names = append(names, "sadd")
+		names = append(names, "sadd", "hsetnx")
 	}
 	for _, name := range names {
 		p.setUser("-" + name)
@@ -140,10 +140,10 @@ func TestEveryCommandOfTheScriptsHasATrial(t *testing.T) {
 			text, err := fs.ReadFile(root, script)
 			require.NoError(t, err)
 			for _, match := range calls.FindAllSubmatch(text, -1) {
-				if name := strings.ToLower(string(match[1])); known[name] != nil && name != "sadd" {
+				if name := strings.ToLower(string(match[1])); known[name] != nil {
 					checked++
-					require.True(t, slices.ContainsFunc(trials, func(trial string) bool { return strings.Fields(trial)[0] == name }),
-						"%s calls %s; add a harmless form of it to trials in grants.go", script, name)
+					require.True(t, slices.ContainsFunc(slices.Concat(trials, alwaysWrite), func(trial string) bool { return strings.Fields(trial)[0] == name }),
+						"%s calls %s; add it to trials or alwaysWrite in grants.go", script, name)
 				}
 			}
 		}

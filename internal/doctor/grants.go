@@ -25,9 +25,12 @@ var trials = []string{
 	"zrangebyscore K 0 0", "zrevrangebyscore K 0 0", "zrem K m", "zremrangebyscore K 0 0",
 }
 
-// askSADD stands in for a trial, since every SADD writes. It answers -1 before Redis 7.
-const askSADD = `for name in pairs(redis) do
-  if name == 'acl_check_cmd' then return redis.acl_check_cmd('sadd', ARGV[1], 'm') and 1 or 0 end
+// alwaysWrite has the commands without such a form. The server is asked about them instead.
+var alwaysWrite = []string{"sadd K m", "hsetnx K f v"}
+
+// askACL answers 1 if the command in ARGV is granted, 0 if not, and -1 before Redis 7.
+const askACL = `for name in pairs(redis) do
+  if name == 'acl_check_cmd' then return redis.acl_check_cmd(unpack(ARGV)) and 1 or 0 end
 end
 return -1`
 
@@ -49,7 +52,7 @@ func (s server) trials() []string {
 type lack struct {
 	rules    []string // such as +eval or ~billing_*
 	commands []string // that the server does not have
-	unasked  bool     // SADD could not be checked
+	unasked  bool     // those that always write could not be checked
 }
 
 func (s server) grants(ctx context.Context, node *redis.Client) Finding {
@@ -70,24 +73,20 @@ func (s server) grants(ctx context.Context, node *redis.Client) Finding {
 	case len(l.commands) > 0:
 		return found(Fail, "the server lacks the commands %s", strings.Join(l.commands, ", ")).fix("undo their rename-command, or use a server that has them")
 	case l.unasked:
-		return found(Unknown, "all are there, but this server cannot be asked about SADD without writing").fix("+@write covers it; a first enqueue will show")
+		return found(Unknown, "the rest are there, but SADD and HSETNX cannot be tried here without writing").fix("+@write covers them; a first enqueue will show")
 	}
-	return found(OK, "all %d commands, on every key that recalc uses", len(s.trials())+1)
+	return found(OK, "all %d commands, on every key that recalc uses", len(s.trials())+len(alwaysWrite))
 }
 
 func (l *lack) try(ctx context.Context, node *redis.Client, trials []string, p probe) error {
 	pipe := node.Pipeline()
 	for _, trial := range trials {
-		var args []any
-		for word := range strings.FieldsSeq(trial) {
-			if word == "K" {
-				word = p.key
-			}
-			args = append(args, word)
-		}
-		pipe.Do(ctx, args...)
+		pipe.Do(ctx, p.command(trial)...)
 	}
-	sadd := pipe.Eval(ctx, askSADD, nil, p.key)
+	var answers []*redis.Cmd
+	for _, write := range alwaysWrite {
+		answers = append(answers, pipe.Eval(ctx, askACL, nil, p.command(write)...))
+	}
 	replies, _ := pipe.Exec(ctx) // each reply has its own error
 
 	for _, reply := range replies[:len(trials)] {
@@ -103,13 +102,26 @@ func (l *lack) try(ctx context.Context, node *redis.Client, trials []string, p p
 			l.commands = once(l.commands, strings.ToUpper(reply.Name()))
 		}
 	}
-	switch granted, err := sadd.Int(); {
-	case err != nil || granted < 0:
-		l.unasked = true
-	case granted == 0 && !slices.Contains(l.rules, p.pattern):
-		l.rules = once(l.rules, "+sadd")
+	for i, answer := range answers {
+		switch granted, err := answer.Int(); {
+		case err != nil || granted < 0:
+			l.unasked = true
+		case granted == 0 && !slices.Contains(l.rules, p.pattern):
+			l.rules = once(l.rules, "+"+strings.Fields(alwaysWrite[i])[0])
+		}
 	}
 	return nil
+}
+
+// command splits a trial into arguments, with the probe's key for K.
+func (p probe) command(trial string) (args []any) {
+	for word := range strings.FieldsSeq(trial) {
+		if word == "K" {
+			word = p.key
+		}
+		args = append(args, word)
+	}
+	return args
 }
 
 func once(list []string, item string) []string {

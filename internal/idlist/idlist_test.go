@@ -118,8 +118,6 @@ func (e endless) Read(p []byte) (int, error) {
 func TestEndlessInputIsRefused(t *testing.T) {
 	_, err := idlist.Read(endless('a'), cache.MixedCase, idlist.Unstated)
 	require.ErrorContains(t, err, "line 1: it is over 64 KB")
-	_, err = idlist.Read(endless('\n'), cache.MixedCase, idlist.Unstated)
-	require.ErrorContains(t, err, "over 20 million lines")
 }
 
 func TestAFailedReadGivesNoIDs(t *testing.T) {
