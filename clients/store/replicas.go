@@ -18,11 +18,11 @@ const (
 	// longer than this to attach and finish its first sync.
 	replicaCountLife = 200 * time.Millisecond
 
-	// replicaGrace is how long a primary that has lost its last replica still
-	// needs one. The replica may be gone because it has just been promoted:
+	// replicaGrace is how long a primary that has lost a replica still
+	// needs it. The replica may be gone because it has just been promoted:
 	//
 	//	Sentinel promotes the replica, which hangs up on the primary
-	//	the primary, with nobody to wait for, takes 7; we answer 202
+	//	the primary, with no other replica missing, takes 7; we answer 202
 	//	a second or two later Sentinel demotes it, and 7 is gone
 	replicaGrace = 5 * time.Second
 
@@ -53,7 +53,9 @@ type replicaWatch struct {
 	// lineage is the replication id last seen with a replica. Promotion and
 	// restart both change the id, so a new primary inherits no grace.
 	lineage string
-	lostAt  time.Time
+	// It had most replicas until some went missing, the latest at lostAt.
+	most, left int
+	lostAt     time.Time
 	// served is the replication id and the counts of syncs, when last seen without a replica.
 	served string
 }
@@ -71,7 +73,8 @@ func (w *replicaWatch) doubt() {
 	w.trustUntil = time.Time{}
 }
 
-// learn takes the text of INFO and returns the acknowledgements needed.
+// learn takes the text of INFO and returns the acknowledgements needed:
+// that of every replica, since any of them may be the one that is promoted.
 func (w *replicaWatch) learn(info string) int {
 	lineage, syncs := infoField(info, "master_replid"), infoField(info, "sync_full")+" "+infoField(info, "sync_partial_ok")
 	now := time.Now()
@@ -85,27 +88,36 @@ func (w *replicaWatch) learn(info string) int {
 		w.acks = 1
 		return w.acks
 	}
-	if strings.Contains(info, "state=online") {
-		w.acks, w.lineage, w.lostAt = 1, lineage, time.Time{}
-		return w.acks
-	}
-	if strings.Contains(info, "slave0:") {
+	online := strings.Count(info, "state=online")
+	if strings.Count(info, ",state=") > online {
 		w.trustUntil = now // a replica is syncing and may come online at any moment
 	}
 	// A process that has just started, or was stalled, may have missed the replica
 	// altogether. Syncs that it has not accounted for show that there was one.
-	if strings.Trim(syncs, "0 ") != "" && w.served != lineage+syncs {
-		w.served, w.lineage, w.lostAt = lineage+syncs, lineage, time.Time{}
+	if online == 0 && strings.Trim(syncs, "0 ") != "" && w.served != lineage+syncs {
+		w.served = lineage + syncs
+		w.saw(lineage, 1)
 	}
-	if lineage != "" && lineage == w.lineage {
-		if w.lostAt.IsZero() {
-			w.lostAt = now
+	if online > 0 {
+		w.saw(lineage, online)
+	}
+	if w.acks = online; lineage == w.lineage && online < w.most {
+		if w.lostAt.IsZero() || online < w.left {
+			w.lostAt, w.left = now, online
 		}
-		if now.Sub(w.lostAt) < replicaGrace {
-			w.acks = 1
+		if now.Sub(w.lostAt) >= replicaGrace {
+			w.most, w.lostAt = online, time.Time{}
 		}
+		w.acks = w.most
 	}
 	return w.acks
+}
+
+// saw notes that a primary has, or just had, at least n replicas.
+func (w *replicaWatch) saw(lineage string, n int) {
+	if lineage != w.lineage || n >= w.most {
+		w.lineage, w.most, w.lostAt = lineage, n, time.Time{}
+	}
 }
 
 func infoField(info, name string) string {
@@ -206,7 +218,7 @@ func (sh *shard) checkReceipt(r receipt, calls []*Call, acks int) {
 		err = sh.store.explain("eval", r.mark.Err())
 	case got < acks:
 		sh.replicas.doubt()
-		err = fmt.Errorf("%w: %d of %d replicas confirmed the write in time", ErrUnavailable, got, acks)
+		err = fmt.Errorf("%w: %d of %d replicas confirmed the write in time; REPLICA_ACKS sets how many must", ErrUnavailable, got, acks)
 	default:
 		return
 	}

@@ -55,7 +55,7 @@ type Config struct {
 	// Timeout is the deadline of every command; 0 means DefaultTimeout.
 	Timeout time.Duration
 	// ReplicaAcks is how many replicas must have a confirmed write. 0 means
-	// one wherever the server has any, or had until a few seconds ago.
+	// all that the server has, or had until a few seconds ago.
 	ReplicaAcks int
 	// TLS replaces the defaults of a rediss:// URL, for a private CA or a
 	// client certificate.

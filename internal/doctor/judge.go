@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
@@ -136,7 +137,7 @@ func (s server) replicas(f facts) Finding {
 	case online > 0 && acks == store.NoAcks:
 		return found(Warn, "%d online, but REPLICA_ACKS is 0, so a failover can lose accepted ids", online).fix("set REPLICA_ACKS=auto")
 	case online > 0:
-		return found(OK, "%d online; an enqueue waits for %d", online, max(acks, 1))
+		return found(OK, "%d online; an enqueue waits for %d", online, cmp.Or(acks, online))
 	case s.cfg.Mode == store.Sentinel || s.cfg.Mode == store.Cluster:
 		return found(Warn, "none online, so nothing can take over").fix("start a replica")
 	}

@@ -39,39 +39,37 @@ func failover(t *testing.T, r *rig, candidates []*testenv.Node, fault func(*traf
 	traffic.finish()
 }
 
-func TestALaggingReplicasPromotionLosesNoAcceptedID(t *testing.T) {
+// onEachReplicated runs f with one replica to a primary, so that a failover
+// leaves none, and with two.
+func onEachReplicated(t *testing.T, f func(*testing.T, *rig)) {
 	t.Parallel()
 	onEach(t, replicated, func(t *testing.T, on testenv.Option) {
-		r := newRig(t, standard, on)
-		failover(t, r, r.Store.Replicas(testenv.QueueKey), func(traffic *traffic) {
+		for name, opts := range map[string][]testenv.Option{"one-replica": {on}, "two-replicas": {on, testenv.TwoReplicas()}} {
+			t.Run(name, func(t *testing.T) {
+				t.Parallel()
+				f(t, newRig(t, standard, opts...))
+			})
+		}
+	})
+}
+
+func TestAFailoverWithALaggingReplicaLosesNoAcceptedID(t *testing.T) {
+	onEachReplicated(t, func(t *testing.T, r *rig) {
+		candidates := r.Store.Replicas(testenv.QueueKey)
+		failover(t, r, candidates, func(traffic *traffic) {
 			r.Store.Lag(testenv.QueueKey)
 			for _, p := range traffic.awaitPosts(time.Now(), 4) {
-				assert.Equal(t, string(status.CacheUnavailable), p.reply.Code, "this 202 would vanish")
+				assert.Equal(t, string(status.CacheUnavailable), p.reply.Code, "this 202 could vanish")
 			}
 			r.Store.Failover(testenv.QueueKey)
 		})
+		testenv.Await(t, "any other replica to follow", func() bool { return len(r.Store.Replicas(testenv.QueueKey)) == len(candidates)-1 })
 	})
 }
 
-// One replica of two lags. The other confirms the enqueues, and is promoted.
-func TestAFailoverThatLeavesAReplicaLosesNoAcceptedID(t *testing.T) {
-	t.Parallel()
-	onEach(t, replicated, func(t *testing.T, on testenv.Option) {
-		r := newRig(t, standard, on, testenv.TwoReplicas())
-		failover(t, r, r.Store.Replicas(testenv.QueueKey), func(traffic *traffic) {
-			r.Store.Lag(testenv.QueueKey)
-			lagging := time.Now()
-			testenv.Await(t, "a 202 despite the lag", func() bool { return slices.ContainsFunc(traffic.since(lagging), post.accepted) })
-			r.Store.Failover(testenv.QueueKey)
-		})
-		testenv.Await(t, "the other replica to follow", func() bool { return len(r.Store.Replicas(testenv.QueueKey)) == 1 })
-	})
-}
-
+// For a moment the old primary still takes writes, and a second replica still confirms them.
 func TestASwapWithSocketsOpenLosesNoAcceptedID(t *testing.T) {
-	t.Parallel()
-	onEach(t, replicated, func(t *testing.T, on testenv.Option) {
-		r := newRig(t, standard, on)
+	onEachReplicated(t, func(t *testing.T, r *rig) {
 		failover(t, r, r.Store.Replicas(testenv.QueueKey), func(*traffic) { r.Store.Swap(testenv.QueueKey) })
 	})
 }

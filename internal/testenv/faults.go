@@ -143,22 +143,24 @@ func (s *Server) Failover(key string) (dead *Node) {
 	return dead
 }
 
-// Swap makes the primary of key and its replica change places, as planned
+// Swap makes the primary of key and a replica change places, as planned
 // maintenance does. Both keep running.
 func (s *Server) Swap(key string) {
 	s.t.Helper()
 	s.d.spoiled = true
 	s.AwaitHealthy()
-	replica := s.Replica(key)
+	replicas := s.Replicas(key)
 	if s.Topology == Cluster {
-		replica.Do("CLUSTER", "FAILOVER")
+		s.Replica(key).Do("CLUSTER", "FAILOVER")
 	} else {
 		// A sentinel refuses until it has had a fresh look at the replica.
 		Await(s.t, "a sentinel to start the failover", func() bool {
 			return s.d.sentinels[0].Client.Do(context.Background(), "SENTINEL", "FAILOVER", masterName).Err() == nil
 		})
 	}
-	Await(s.t, "the replica to take over", func() bool { return replica.isPrimary() && s.serves(replica, key) })
+	Await(s.t, "a replica to take over", func() bool {
+		return slices.ContainsFunc(replicas, func(n *Node) bool { return n.isPrimary() && s.serves(n, key) })
+	})
 }
 
 // AwaitHealthy waits until every node that is up has its place: clusters and
