@@ -17,7 +17,7 @@ var exact = flag.Bool("exact", false, "hold times and rates to their targets, wh
 const slack = 5 * time.Second
 
 func TestMain(m *testing.M) {
-	testenv.Overlap(16)
+	testenv.Overlap(10)
 	m.Run()
 }
 

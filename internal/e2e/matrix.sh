@@ -4,23 +4,7 @@
 #   internal/e2e/matrix.sh redis-server /path/to/redis-6.2/redis-server valkey-server
 #
 # It prints a line for each run, and the output of those that fail.
-# JOBS is how many run at once.
 set -eu
-
-# One run: run DIR SERVER TOPOLOGY PACKAGE [FLAG...]
-if [ "${1-}" = run ]; then
-	dir=$2 package=$5 label="$3 $4 $5"
-	export RECALC_TEST_BINARY="$dir/recalc" RECALC_TEST_SERVER="$3" RECALC_TEST_TOPOLOGY="$4"
-	shift 5
-	began=$(date +%s)
-	cd "$package"
-	if output=$("$dir/$(basename "$PWD").test" -test.timeout 5m "$@" 2>&1); then
-		echo "ok    $label ($(($(date +%s) - began)) s)"
-		exit
-	fi
-	printf 'FAIL  %s\n%s\n' "$label" "$output"
-	exit 1
-fi
 
 [ $# -gt 0 ] || set -- redis-server
 for server; do
@@ -32,21 +16,46 @@ cd "$(dirname "$0")/../.."
 
 dir=$(mktemp -d)
 trap 'rm -rf "$dir"' EXIT
-go build -o "$dir/recalc" ./cmd/recalc
-libraries=". queue cache lock"
-for package in $libraries clients/store internal/e2e; do
-	go test -c -o "$dir/$(basename "$(cd "$package" && pwd)").test" "./$package"
-done
+export RECALC_TEST_BINARY="$dir/recalc"
+go build -o "$RECALC_TEST_BINARY" ./cmd/recalc
+go test -c -o "$dir/" . ./queue ./cache ./lock ./clients/store ./internal/e2e
 
-{
-	# These two choose their own topologies.
+# run SERVER TOPOLOGY PACKAGE [FLAG...]
+run() (
+	export RECALC_TEST_SERVER="$1" RECALC_TEST_TOPOLOGY="$2"
+	label="$1 $2 ./$3" name=${3##*/} began=$(date +%s)
+	cd "./$3"
+	shift 3
+	if output=$("$dir/${name:-recalc}.test" -test.timeout 5m "$@" 2>&1); then
+		echo "ok    $label ($(($(date +%s) - began)) s)"
+	else
+		printf 'FAIL  %s\n%s\n' "$label" "$output"
+		touch "$dir/failed"
+	fi
+)
+
+# These two choose their own topologies. The tests left out do not depend on the server.
+services() {
 	for server; do
-		echo "$server standalone internal/e2e"
-		echo "$server standalone clients/store"
+		run "$server" standalone internal/e2e -test.skip 'TestDefaults|TestAFailingSource|TestThreeReplicas|TestASweep|UsesLittle'
+		run "$server" standalone clients/store
 	done
-	for topology in cluster sentinel proxy durable-queue tls acl standalone; do
-		for server; do
-			for package in $libraries; do echo "$server $topology $package"; done
+}
+
+# The first server gets every topology. The others differ only in how they run
+# scripts and redirect them.
+libraries() {
+	topologies="standalone cluster sentinel proxy durable-queue tls acl"
+	for server; do
+		for topology in $topologies; do
+			for package in "" queue cache lock; do run "$server" "$topology" "$package" -test.skip /miniredis; done
 		done
+		topologies="standalone cluster"
 	done
-} | xargs -L 1 -P "${JOBS:-6}" internal/e2e/matrix.sh run "$dir"
+}
+
+# More at once would starve a small machine's sentinels into failing over.
+services "$@" &
+libraries "$@"
+wait
+[ ! -e "$dir/failed" ]

@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"testing"
 	"time"
@@ -64,6 +65,11 @@ func TestADeniedEvalNamesTheGrantToAdd(t *testing.T) {
 	testenv.Await(t, "/ready to fail", func() bool { return readiness(replica) == http.StatusServiceUnavailable })
 	requireRefused(t, replica.Enqueue("c"), status.CacheUnavailable)
 	assert.Equal(t, 1, replica.Read("c").Version())
+	doctor := exec.Command(testenv.Binary(t), "doctor")
+	doctor.Env = r.Env()
+	findings, err := doctor.CombinedOutput()
+	assert.Error(t, err)
+	assert.Contains(t, string(findings), "+eval")
 
 	r.Store.DoAll("ACL", "SETUSER", testenv.RestrictedUser, "+eval", "+evalsha")
 	replica.AwaitReady()

@@ -37,7 +37,10 @@ func flushedScripts(t *testing.T, r *rig) {
 	measured(t, "%d flushes", flushes)
 	assert.Zero(t, refused)
 	assert.Empty(t, r.Stale(accepted...))
-	assert.Len(t, r.Source.Calls(), len(accepted)+len(readIDs), "no step failed and was made up for")
+	for _, replica := range replicas {
+		assert.Zero(t, health(t, replica).Cache.Skipped)
+		assert.NotContains(t, replica.Log(), "NOSCRIPT")
+	}
 }
 
 // fullStore fills the store while some accepted ids are loading and others wait.
