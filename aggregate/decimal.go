@@ -117,6 +117,11 @@ type total struct {
 }
 
 func (t *total) add(d decimal) {
+	// Most terms are small and no finer than the sum: 2^32 * 10^9 + 2^62 fits.
+	if places := uint(t.small.scale - d.scale); places <= 9 && d.big == nil && uint64(d.units+1<<32) < 1<<33 && t.small.units+1<<62 > 0 {
+		t.small.units += d.units * powersOfTen[places]
+		return
+	}
 	if x, y, scale, ok := align(t.small, d); ok {
 		t.small.units, t.small.scale = x+y, scale
 		return

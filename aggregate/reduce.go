@@ -20,8 +20,10 @@ type plan struct {
 
 type fieldPlan struct {
 	*Field
-	of, by int   // by is 0 without groups
-	tests  []int // one for each condition
+	of, by   int   // by is 0 without groups
+	adds     bool  // sum or avg
+	everyRow bool  // it counts each row, and rows are objects or arrays
+	tests    []int // one for each condition
 }
 
 func (d *Definition) compile() {
@@ -37,12 +39,16 @@ func (d *Definition) compile() {
 	for i := range d.Fields {
 		f := fieldPlan{Field: &d.Fields[i]}
 		f.of, f.by = p.picker.Add(f.Of), p.picker.Add(f.By)
+		f.adds = f.Op == Sum || f.Op == Avg
 		for _, c := range f.where {
 			f.tests = append(f.tests, p.picker.Add(c.pointer))
 		}
 		p.fields = append(p.fields, f)
 	}
 	p.scalar = p.scalar || p.picker.Slots() == 1
+	for i, f := range p.fields {
+		p.fields[i].everyRow = !p.scalar && f.Op == Count && f.of == 0 && f.by == 0 && len(f.tests) == 0
+	}
 }
 
 func (e *Endpoint) compile() *jsonpick.Picker {
@@ -65,13 +71,14 @@ type Reducer struct {
 
 // tally is what is known of one id so far.
 type tally struct {
-	id    string
-	rows  int
-	err   error
-	cells []cell // by field
-	had   []bool // by slot: some row had a value there, be it null
-	raw   []byte // the rows as an array that is still open, or the whole value
-	whole bool
+	id       string
+	rows     int
+	err      error
+	cells    []cell // by field
+	had      []bool // by slot: some row had a value there, be it null
+	slotsHad int
+	raw      []byte // the rows as an array that is still open, or the whole value
+	whole    bool
 }
 
 // cell accumulates one field, or one group of it.
@@ -167,18 +174,27 @@ func (r *Reducer) fold(t *tally, row []byte) error {
 	if r.def.Raw {
 		return t.appendRaw(row)
 	}
-	for slot, value := range r.slots {
-		if len(value) > 0 {
-			t.had[slot] = true
-		}
+	if t.slotsHad < len(t.had) {
+		t.noteSlots(r.slots)
 	}
 	for i := range p.fields {
 		f := &p.fields[i]
-		if slot, err := r.foldField(f, &t.cells[i]); err != nil {
+		if f.everyRow {
+			t.cells[i].count++
+		} else if slot, err := r.foldField(f, &t.cells[i]); err != nil {
 			return fmt.Errorf("field %s: the value at %s %w", f.Name, p.picker.Pointer(slot), err)
 		}
 	}
 	return nil
+}
+
+func (t *tally) noteSlots(slots [][]byte) {
+	for slot, value := range slots {
+		if len(value) > 0 && !t.had[slot] {
+			t.had[slot] = true
+			t.slotsHad++
+		}
+	}
 }
 
 // foldField adds the picked row to c. With an error it returns the slot at fault.
@@ -202,17 +218,18 @@ func (r *Reducer) foldField(f *fieldPlan, c *cell) (int, error) {
 		return 0, nil
 	}
 	c.count++
-	switch f.Op {
-	case Count:
+	switch {
+	case f.adds:
+	case f.Op == Count:
 		return 0, nil
-	case Distinct:
+	case f.Op == Distinct:
 		return f.of, r.see(c, value)
 	}
-	d, err := numberOf(value)
+	d, err := parseDecimal(jsonpick.Text(value))
 	switch {
 	case err != nil:
 		return f.of, err
-	case f.Op == Sum || f.Op == Avg:
+	case f.adds:
 		c.sum.add(d)
 	case c.count == 1, f.Op == Min && d.compare(c.best) < 0, f.Op == Max && d.compare(c.best) > 0:
 		c.best = d

@@ -47,14 +47,6 @@ func textOf(value, scratch []byte) ([]byte, error) {
 	return d.appendTo(scratch[:0]), nil
 }
 
-// numberOf reads a picked value that is not blank as a number.
-func numberOf(value []byte) (decimal, error) {
-	if value[0] == '"' {
-		value = jsonpick.Unquote(value)
-	}
-	return parseDecimal(value)
-}
-
 // IDOf returns the id in a picked value: a string, or an integer digit for digit.
 func IDOf(value []byte) ([]byte, error) {
 	switch {

@@ -87,7 +87,7 @@ func (s *Scanner) object(at *step, b []byte, i, depth int) int {
 	for n := 0; ; n++ {
 		var child *step
 		if n < len(shape) && shape[n].recurs(b, i) {
-			i, child = skipSpace(b, i+shape[n].size), shape[n].child
+			i, child = i+shape[n].size, shape[n].child
 		} else {
 			start, key, closed := nextMember(b, i, '{', n == 0)
 			if closed || start < 0 {
@@ -98,16 +98,21 @@ func (s *Scanner) object(at *step, b []byte, i, depth int) int {
 		}
 		var end int
 		switch {
-		case i >= len(b):
+		case uint(i) >= uint(len(b)):
 			return short
 		case b[i] == '"':
-			end = skipString(b, i)
+			if end = plainText(b, i+1); uint(end) < uint(len(b)) && b[end] == '"' {
+				end++
+			} else {
+				end = skipString(b, i)
+			}
 		case b[i]-'0' <= 9:
 			end = skipNumber(b, i)
 		case child != nil:
+			i = skipSpace(b, i)
 			end = s.value(child, b, i, depth+1)
 		default:
-			end = skipValue(b, i, depth+1)
+			end = skipValue(b, skipSpace(b, i), depth+1)
 		}
 		if end < 0 {
 			return end

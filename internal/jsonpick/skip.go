@@ -103,24 +103,24 @@ func nextMember(b []byte, i int, open byte, first bool) (next int, key []byte, c
 	return i, key, false
 }
 
-// special marks, by its lowest set bit, the first of eight bytes that is a
-// quote, a backslash or a control character.
-func special(word uint64) uint64 {
+// plainText passes bytes up to a quote, a backslash or a control character,
+// eight at a time. It may stop sooner near the end of b.
+func plainText(b []byte, i int) int {
 	const ones, highs = 0x0101010101010101, 0x8080808080808080
-	// Flipping one bit moves the quote, alone, in among the control characters.
-	return ((word ^ ones*2 - ones*0x21) | (word ^ ones*'\\' - ones)) &^ word & highs
+	for ; i+8 <= len(b); i += 8 {
+		// Flipping one bit moves the quote, alone, in among the control characters.
+		// The lowest bit of found marks the first byte of either kind.
+		word := binary.LittleEndian.Uint64(b[i : i+8])
+		if found := (((word ^ ones*2) - ones*0x21) | ((word ^ ones*'\\') - ones)) &^ word & highs; found != 0 {
+			return i + bits.TrailingZeros64(found)>>3
+		}
+	}
+	return i
 }
 
 func skipString(b []byte, i int) int {
 	for i++; ; {
-		if i+8 <= len(b) {
-			found := special(binary.LittleEndian.Uint64(b[i : i+8]))
-			if found == 0 {
-				i += 8
-				continue
-			}
-			i += bits.TrailingZeros64(found) >> 3
-		} else if i >= len(b) {
+		if i = plainText(b, i); i >= len(b) {
 			return short
 		}
 		switch c := b[i]; {
