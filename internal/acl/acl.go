@@ -27,7 +27,7 @@ const clusterRead = "-@keyspace +exists +type +ttl +pttl +cluster|slots +asking 
 var (
 	owner = rights{
 		"+@read +@write +@connection -@dangerous -@scripting +info -scan -randomkey +eval +evalsha +time +wait +select",
-		clusterRead + " +del +unlink +expire +pexpire +rename +wait",
+		clusterRead + " +del +unlink +expire +pexpire +persist +rename +wait",
 	}
 	reader = rights{"+@read +@connection -@dangerous -@scripting +info -scan -randomkey +select", clusterRead}
 )

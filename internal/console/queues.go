@@ -121,9 +121,8 @@ func whyStuck(q status.Queue, now time.Time) advice {
 		return advice{fact: "no worker is alive. The ids are safe, and wait for one.", next: []string{startAWorker}}
 	case status.StoreFull:
 		return advice{
-			fact:   "the store is out of memory. Waiting ids are safe, but new ones are refused and no value can be stored.",
-			detail: "WORKERS may read 0 meanwhile, because the store evicts their reports.",
-			next:   []string{"recalc doctor, with the service's settings, shows the memory and how to make room", "recalc then goes on by itself"},
+			fact: "the store is out of memory. Waiting ids are safe, but new ones are refused and no value can be stored.",
+			next: []string{"recalc doctor, with the service's settings, shows the memory and how to make room", "recalc then goes on by itself"},
 		}
 	case status.Throttled:
 		return advice{
