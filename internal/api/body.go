@@ -132,7 +132,7 @@ func (b *body) walk(read func(name []byte) error) error {
 	if _, err := d.ReadToken(); err != nil {
 		return err
 	}
-	if _, err := d.ReadToken(); err != io.EOF {
+	if _, err := d.ReadToken(); !errors.Is(err, io.EOF) {
 		return refusef(status.BadRequest, "the body goes on after its JSON object")
 	}
 	return nil

@@ -184,7 +184,7 @@ func (r *rig) request(line, body string, headers ...string) *http.Request {
 
 func (r *rig) do(line, body string, headers ...string) reply {
 	r.t.Helper()
-	resp, err := r.client.Do(r.request(line, body, headers...)) //nolint:bodyclose // readReply does.
+	resp, err := r.client.Do(r.request(line, body, headers...))
 	return readReply(r.t, resp, err)
 }
 
@@ -218,7 +218,7 @@ func (s *socket) send(text string) {
 
 func (s *socket) reply() reply {
 	s.t.Helper()
-	resp, err := http.ReadResponse(s.in, nil) //nolint:bodyclose // readReply does.
+	resp, err := http.ReadResponse(s.in, nil)
 	return readReply(s.t, resp, err)
 }
 

@@ -30,7 +30,7 @@ func NewLogger(w io.Writer, level slog.Level, format LogFormat) *slog.Logger {
 	if format == JSON || format == Automatic && !terminal {
 		return slog.New(slog.NewJSONHandler(w, &slog.HandlerOptions{Level: level, ReplaceAttr: readableDurations}))
 	}
-	return slog.New(tint.NewHandler(w, &tint.Options{Level: level, TimeFormat: time.TimeOnly, NoColor: !terminal || os.Getenv("NO_COLOR") != ""}))
+	return slog.New(tint.NewTextHandler(w, &tint.Options{Level: level, TimeFormat: time.TimeOnly, NoColor: !terminal || os.Getenv("NO_COLOR") != ""}))
 }
 
 // readableDurations writes "1.5s" where slog would write a bare count of nanoseconds.
