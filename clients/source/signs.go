@@ -272,7 +272,7 @@ func (w *envelopeWalk) noteCount(role role, value []byte, depth int) {
 		w.pages.raise(count{w.pointer(depth), n, true})
 	case !w.rule.NoTotal:
 		w.namedTotal = w.namedTotal || role == firmTotal
-		w.total.raise(count{w.pointer(depth), n, role == firmTotal || n > w.page.rows})
+		w.total.raise(count{w.pointer(depth), n, role == firmTotal || n > w.rows})
 	}
 }
 
