@@ -66,7 +66,7 @@ type Reducer struct {
 	byID     map[string]*tally // for a bulk source
 	slots    [][]byte          // of the current row
 	scratch  [64]byte
-	distinct int
+	distinct Allowance
 }
 
 // tally is what is known of one id so far.
@@ -262,12 +262,14 @@ func (r *Reducer) see(c *cell, value []byte) error {
 		c.seen = map[Digest]struct{}{}
 	}
 	before := len(c.seen)
-	c.seen[DigestOf(text)] = struct{}{}
-	if r.distinct += len(c.seen) - before; r.distinct > MaxDistinct {
-		return fmt.Errorf("has over %d distinct values", MaxDistinct)
+	if c.seen[DigestOf(text)] = struct{}{}; len(c.seen) == before {
+		return nil
 	}
-	return nil
+	return r.distinct.Take()
 }
+
+// Close gives back the memory that the Reducer took from other loads.
+func (r *Reducer) Close() { r.distinct.Release() }
 
 // checkPointers fails a field that points where no row had anything, which is
 // what a misspelt or renamed key looks like.

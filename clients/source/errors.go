@@ -6,6 +6,9 @@ import (
 	"fmt"
 	"net/http"
 	"time"
+
+	"github.com/recalc/recalc/aggregate"
+	"github.com/recalc/recalc/internal/jsonpick"
 )
 
 // errAbsent ends a read whose first reply has a status of absent_on.
@@ -34,6 +37,14 @@ func (e excused) Unwrap() error { return e.error }
 // Blameless says how long to leave the source alone, and whether it is
 // throttling rather than failing.
 func (e excused) Blameless() (wait time.Duration, throttled bool) { return e.wait, e.throttled }
+
+// excuseCrowding excuses a load for which other loads left no memory.
+func excuseCrowding(err error) error {
+	if errors.Is(err, jsonpick.ErrCrowded) || errors.Is(err, aggregate.ErrCrowded) {
+		return excused{error: err}
+	}
+	return err
+}
 
 // timeoutError is a request that outlasted the endpoint's timeout.
 type timeoutError time.Duration

@@ -50,18 +50,20 @@ type sink interface {
 type reading struct {
 	*endpoint
 	pager
-	sink   sink
-	stream *jsonpick.Stream
-	turn   turn
-	body   io.Reader
-	bytes  int64
-	keys   map[aggregate.Digest]int // the page on which each row_key came first
+	sink      sink
+	stream    *jsonpick.Stream
+	turn      turn
+	body      io.Reader
+	bytes     int64
+	keys      map[aggregate.Digest]int // the page on which each row_key came first
+	allowance aggregate.Allowance      // for keys
 }
 
 // read passes the rows of every page to s. Unless it returns nil, they are not all of them.
 func (e *endpoint) read(ctx context.Context, first *url.URL, s sink) error {
 	r := &reading{endpoint: e, sink: s, stream: e.streams.Get().(*jsonpick.Stream)}
 	defer e.streams.Put(r.stream)
+	defer r.allowance.Release()
 	r.turn = turn{began: time.Now(), reader: cache.ForReader(ctx), patience: e.limits.patience, sitOut: e.limits.patience}
 	if r.turn.reader {
 		r.turn.patience, r.turn.sitOut = readerPatience, readerSitOut
@@ -87,9 +89,7 @@ func (r *reading) explain(u *url.URL, err error) error {
 	if errors.Is(err, errAbsent) {
 		return err
 	}
-	if errors.Is(err, jsonpick.ErrCrowded) {
-		err = excused{error: err}
-	}
+	err = excuseCrowding(err)
 	if r.page.number > 1 {
 		return fmt.Errorf("page %d, GET %s: %w", r.page.number, r.URL.Redact(u), err)
 	}
@@ -284,8 +284,9 @@ func (r *reading) seenBefore(key []byte) (bool, error) {
 		return false, fmt.Errorf("two rows of one page have the same %s; row_key must tell every row apart", r.RowKey)
 	case first != 0:
 		return true, nil
-	case len(r.keys) == aggregate.MaxDistinct:
-		return false, fmt.Errorf("row_key has over %d values", aggregate.MaxDistinct)
+	}
+	if err := r.allowance.Take(); err != nil {
+		return false, fmt.Errorf("row_key %w", err)
 	}
 	r.keys[digest] = r.page.number
 	return false, nil

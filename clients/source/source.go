@@ -143,12 +143,14 @@ func (c *Client) oneCall(ids []string) int {
 
 func (c *Client) load(ctx context.Context, ids []string, results []cache.Result) {
 	reducer := c.def.NewReducer(ids)
+	defer reducer.Close()
 	err := c.source.read(ctx, c.def.Source.URL.For(ids...), reducer)
 	now := time.Now()
 	for i := range results {
 		switch {
 		case err == nil:
-			results[i].Value, results[i].Err = reducer.Value(i, now)
+			value, err := reducer.Value(i, now)
+			results[i] = cache.Result{Value: value, Err: excuseCrowding(err)}
 		case !errors.Is(err, errAbsent):
 			results[i].Err = err
 		}
