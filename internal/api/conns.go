@@ -31,11 +31,15 @@ func newConnections(m *telemetry.Metrics) *connections {
 // accept returns the next connection. Its user calls forget when it has ended.
 func (l *connections) accept(ln net.Listener) (*conn, error) {
 	raw, err := ln.Accept()
-	// The process's own limit may be the lower one.
 	for errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE) {
+		if errors.Is(err, syscall.EMFILE) {
+			// The process's limit on open files is the lower one, and the store and the sources need some too.
+			l.most = min(l.most, max(l.count()*3/4, fewestConnections))
+		}
 		if !l.shed() {
 			time.Sleep(10 * time.Millisecond)
 		}
+		l.trim()
 		raw, err = ln.Accept()
 	}
 	if err != nil {
@@ -45,13 +49,22 @@ func (l *connections) accept(ln net.Listener) (*conn, error) {
 	c.enter(opened)
 	l.mu.Lock()
 	l.open[c] = struct{}{}
-	over := len(l.open) > l.most
 	l.metrics.Connections.Inc()
 	l.mu.Unlock()
-	if over {
-		l.shed()
-	}
+	l.trim()
 	return c, nil
+}
+
+func (l *connections) count() int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return len(l.open)
+}
+
+// trim sheds connections down to the bound, as far as it can.
+func (l *connections) trim() {
+	for l.count() > l.most && l.shed() {
+	}
 }
 
 func (l *connections) forget(c *conn) {

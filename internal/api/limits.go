@@ -42,6 +42,7 @@ const (
 // below maxConnections, so there is always a connection that can make room.
 const (
 	maxConnections         = 4096
+	fewestConnections      = 256 // however low the limit on open files seems
 	maxEnqueues            = 1280
 	maxReads               = 2560
 	maxWaiting             = 2048

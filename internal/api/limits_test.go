@@ -169,11 +169,7 @@ func TestEveryWaitForAClientHasALimit(t *testing.T) {
 	for _, s := range []*socket{rested, r.dial(""), r.dial("GET /hea"), r.dial(r.head(postSpend, length(50_000)) + strings.Repeat(" ", 20_000))} {
 		s.awaitClose()
 	}
-	testenv.Await(t, "only the reader to be left", func() bool {
-		open := 0
-		r.server.conns.each(func(*conn, phase, time.Duration) { open++ })
-		return open == 1
-	})
+	testenv.Await(t, "only the reader to be left", func() bool { return r.server.conns.count() == 1 })
 	assert.Zero(t, r.server.limits.bodyBytes.used.Load())
 	assert.Zero(t, r.server.limits.replyBytes.used.Load())
 	r.release()
