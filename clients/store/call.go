@@ -77,7 +77,7 @@ func (c *Call) Optional() *Call {
 
 // Run sends the call and waits for its reply or its deadline.
 func (c *Call) Run(ctx context.Context) *Call {
-	Run(ctx, c)
+	_ = Run(ctx, c) // the call keeps its own error
 	return c
 }
 
