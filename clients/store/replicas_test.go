@@ -107,7 +107,7 @@ func confirmDuring(t *testing.T, s *testenv.Server, st *store.Store, fault func(
 	t.Logf("%d confirmed, %d lost; writes resumed %s after the promotion", len(members), lost, resumed.Round(time.Millisecond))
 	assert.NotEmpty(t, members)
 	assert.Zero(t, lost)
-	assert.Less(t, resumed, 10*time.Second)
+	assert.Less(t, resumed, 10*time.Second+s.SwapPause())
 	testenv.Await(t, "every mark to be lifted", func() bool { return !st.Down() })
 }
 

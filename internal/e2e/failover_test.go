@@ -16,9 +16,12 @@ import (
 
 var replicated = []testenv.Topology{testenv.Sentinel, testenv.Cluster}
 
+// resumption is how soon after a promotion enqueues must be accepted again.
+const resumption = 5 * time.Second
+
 // failover runs a fault under traffic, with default settings: most accepted ids
 // are then still waiting when it strikes. One of candidates must be promoted.
-func failover(t *testing.T, r *rig, candidates []*testenv.Node, fault func(*traffic)) {
+func failover(t *testing.T, r *rig, target time.Duration, candidates []*testenv.Node, fault func(*traffic)) {
 	replicas := r.StartN(2, deadline(time.Second))
 	traffic := r.startTraffic(replicas...)
 	var promoted atomic.Pointer[time.Time]
@@ -35,7 +38,7 @@ func failover(t *testing.T, r *rig, candidates []*testenv.Node, fault func(*traf
 	fault(traffic)
 
 	testenv.Await(t, "a promotion", func() bool { return promoted.Load() != nil })
-	within(t, 5*time.Second, traffic.awaitAccepted(*promoted.Load(), replicas...), "202s resumed after the promotion")
+	within(t, target, traffic.awaitAccepted(*promoted.Load(), replicas...), "202s resumed after the promotion")
 	traffic.finish()
 }
 
@@ -56,7 +59,7 @@ func onEachReplicated(t *testing.T, f func(*testing.T, *rig)) {
 func TestAFailoverWithALaggingReplicaLosesNoAcceptedID(t *testing.T) {
 	onEachReplicated(t, func(t *testing.T, r *rig) {
 		candidates := r.Store.Replicas(testenv.QueueKey)
-		failover(t, r, candidates, func(traffic *traffic) {
+		failover(t, r, resumption, candidates, func(traffic *traffic) {
 			r.Store.Lag(testenv.QueueKey)
 			for _, p := range traffic.awaitPosts(time.Now(), 4) {
 				assert.Equal(t, string(status.CacheUnavailable), p.reply.Code, "this 202 could vanish")
@@ -70,7 +73,7 @@ func TestAFailoverWithALaggingReplicaLosesNoAcceptedID(t *testing.T) {
 // For a moment the old primary still takes writes, and a second replica still confirms them.
 func TestASwapWithSocketsOpenLosesNoAcceptedID(t *testing.T) {
 	onEachReplicated(t, func(t *testing.T, r *rig) {
-		failover(t, r, r.Store.Replicas(testenv.QueueKey), func(*traffic) { r.Store.Swap(testenv.QueueKey) })
+		failover(t, r, resumption+r.Store.SwapPause(), r.Store.Replicas(testenv.QueueKey), func(*traffic) { r.Store.Swap(testenv.QueueKey) })
 	})
 }
 
@@ -83,7 +86,7 @@ func TestASwapBehindOneAddressLosesNoAcceptedID(t *testing.T) {
 	promoted.Follow(old)
 	endpoint, link := servers[0].Linked(t)
 
-	failover(t, rigOn(t, standard, endpoint), servers[1].Nodes(), func(*traffic) {
+	failover(t, rigOn(t, standard, endpoint), resumption, servers[1].Nodes(), func(*traffic) {
 		promoted.Do("REPLICAOF", "NO", "ONE")
 		link.Retarget(promoted.Addr)
 		old.Follow(promoted)

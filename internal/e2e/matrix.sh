@@ -38,7 +38,7 @@ run() (
 services() {
 	for server; do
 		run "$server" standalone internal/e2e -test.skip 'TestDefaults|TestAFailingSource|TestThreeReplicas|TestASweep|UsesLittle'
-		run "$server" standalone clients/store
+		run "$server" standalone clients/store -test.parallel 8
 	done
 }
 

@@ -130,9 +130,10 @@ func (m manual) judgeLua(text string) (faults []string) {
 func bracketed(text string) string {
 	depth := 0
 	for i, c := range text {
-		if c == '(' {
+		switch c {
+		case '(':
 			depth++
-		} else if c == ')' {
+		case ')':
 			depth--
 		}
 		if depth == 0 {

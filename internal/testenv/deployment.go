@@ -15,7 +15,7 @@ import (
 
 const (
 	// SmallestACL is the commands that recalc needs on any server. A cluster
-	// adds +cluster|slots, and servers from Redis 7 on take away function.
+	// adds +cluster|slots +asking, and servers from Redis 7 on take away function.
 	SmallestACL = "+@read +@write +@connection -@dangerous +info -scan -randomkey +eval +evalsha +time +wait"
 	// RestrictedUser is the login that [Restricted] and [ACL] create.
 	RestrictedUser = "recalc"
@@ -177,7 +177,7 @@ func (d *deployment) configureData(n *Node, lines ...string) {
 	if d.aclKeys != "" {
 		user := fmt.Sprintf("user %s on >%s ~%s %s", RestrictedUser, restrictedPassword, d.aclKeys, SmallestACL)
 		if d.topology == Cluster {
-			user += " +cluster|slots"
+			user += " +cluster|slots +asking"
 		}
 		if d.program.major >= 7 {
 			user += " -function"

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -163,6 +164,15 @@ func (s *Server) Swap(key string) {
 	})
 }
 
+// SwapPause is how long the old primary may hold writes after a [Server.Swap].
+// In a Redis 6 cluster it stays paused, and so confirms nothing as a replica.
+func (s *Server) SwapPause() time.Duration {
+	if s.Topology == Cluster && s.d.program.major < 7 {
+		return 10 * time.Second
+	}
+	return 0
+}
+
 // AwaitHealthy waits until every node that is up has its place: clusters and
 // sentinels agree, and replicas have caught up.
 func (s *Server) AwaitHealthy() {
@@ -211,7 +221,7 @@ func (n *Node) clusterOK() bool {
 
 // ownerOf returns the id of the node that, as far as n knows, serves slot.
 func (n *Node) ownerOf(slot int) string {
-	for _, r := range n.Client.ClusterSlots(context.Background()).Val() {
+	for _, r := range n.Client.ClusterSlots(context.Background()).Val() { //nolint:staticcheck // Redis 6 has no CLUSTER SHARDS
 		if r.Start <= slot && slot <= r.End {
 			return r.Nodes[0].ID
 		}
