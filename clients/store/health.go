@@ -40,12 +40,15 @@ func (h *health) observe(err error) bool {
 		}
 		return false
 	}
-	why := fmt.Errorf("%s is %w: %w", h.name, errShunned, err)
-	if h.strikes.Add(1) < strikesToDown || !h.down.CompareAndSwap(nil, &why) {
+	if h.strikes.Add(1) < strikesToDown || !h.down.CompareAndSwap(nil, h.reason(err)) {
 		return false
 	}
 	h.store.background(func() { h.await(err) })
 	return true
+}
+
+func (h *health) reason(cause error) *error {
+	return new(fmt.Errorf("%s is %w: %w", h.name, errShunned, cause))
 }
 
 func (h *health) await(cause error) {
@@ -60,7 +63,9 @@ func (h *health) await(cause error) {
 	err := backoff.Retry(func() error {
 		ctx, cancel := context.WithTimeout(h.store.life, h.store.cfg.Timeout)
 		defer cancel()
-		if err := h.probe(ctx); !answered(err) {
+		if err := h.probe(ctx); err != nil && !answered(err) {
+			// The cause can change: a server may come back and reject our certificate.
+			h.down.Store(h.reason(err))
 			return err
 		}
 		return nil
