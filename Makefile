@@ -1,5 +1,5 @@
 .DEFAULT_GOAL := help
-.PHONY: help build demo test race lint chaos model mutants bench dist
+.PHONY: help build demo test race lint topologies chaos model mutants fuzz bench dist
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-11s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -23,10 +23,29 @@ lint: ## Run go vet and golangci-lint on both modules
 	go vet ./...
 	cd bench && go vet ./...
 	golangci-lint run ./...
-	cd bench && golangci-lint run ./...
+	cd bench && golangci-lint run -c ../.golangci.yml ./...
+
+topologies: ## Run the suites on every topology; SERVERS="redis-server valkey-server"
+	internal/e2e/matrix.sh $(SERVERS)
+
+chaos: ## Inject faults under load and check the history; DURATION=2m TOPOLOGY=standalone SEED=n
+	go test ./internal/chaos -run TestChaos -count=1 -timeout=0 -v \
+		-duration=$(or $(DURATION),2m) -topology=$(or $(TOPOLOGY),standalone) -seed=$(or $(SEED),0)
 
 model: ## Check P1-P4 over 20,000 random interleavings in each refresh mode; SEED=n
 	go test ./internal/model -count=1 -timeout=0 -rapid.checks=20000 -rapid.seed=$(or $(SEED),1)
 
 mutants: ## Remove each rule of the protocol in turn, and expect a test to fail
 	go test ./internal/mutants -count=1 -timeout=0 -v -mutate
+
+fuzz: ## Run every fuzz target; DURATION=30s each
+	@grep -r --include='*_test.go' -o '^func Fuzz[A-Za-z]*' . | sed 's|/[^/]*:func | |' | while read -r package target; do \
+		echo "$$package $$target"; \
+		go test "$$package" -run='^$$' -fuzz="^$$target\$$" -fuzztime=$(or $(DURATION),30s) || exit; \
+	done
+
+bench: ## Compare with asynq and BullMQ; ARGS=-help lists the options
+	go -C bench run . $(ARGS)
+
+dist: ## Build release archives into dist/; VERSION=v1.0.0
+	deploy/dist.sh $(VERSION)
