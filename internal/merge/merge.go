@@ -1,33 +1,37 @@
 // Package merge lets concurrent callers share one round trip.
 //
-// A caller that finds a lane free runs at once, on its own goroutine, so an
-// idle system pays nothing. Callers that arrive while the lanes are busy form
+// A caller that finds the lane free runs at once, on its own goroutine, so an
+// idle system pays nothing. Callers that arrive while it is busy form
 // a batch, which its first member runs for all of them. No goroutine is started.
 package merge
 
 import (
+	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
 const (
-	// Few lanes make large batches, which is what saves work on a near server.
-	lanes = 2
-	// On a far or stalled server, waiting for one of those would add a whole
-	// round trip. A batch that has waited this long takes a spare lane.
+	// One lane makes large batches, which is what saves work on a near server.
+	// On a stalled one, a batch that has waited this long takes a spare lane.
 	patience   = 500 * time.Microsecond
-	spareLanes = 14
+	spareLanes = 31
+	// After so many runs in a row that outlasted patience, the server is taken
+	// to be far. Waiting would then only add to every round trip.
+	slowRunsWhenFar = 16
 
 	// MaxRuns is the most batches that a Group runs at once.
-	MaxRuns = lanes + spareLanes
+	MaxRuns = 1 + spareLanes
 )
 
 // Group merges items into batches.
 type Group[T any] struct {
 	run       func([]T)
 	maxWeight int
-	lanes     chan struct{}
+	lane      chan struct{}
 	spare     chan struct{}
+	slowRuns  atomic.Int64
 
 	mu   sync.Mutex
 	open *batch[T] // the batch that newcomers join; nil when none is waiting
@@ -45,7 +49,7 @@ func New[T any](maxWeight int, run func([]T)) *Group[T] {
 	return &Group[T]{
 		run:       run,
 		maxWeight: maxWeight,
-		lanes:     make(chan struct{}, lanes),
+		lane:      make(chan struct{}, 1),
 		spare:     make(chan struct{}, spareLanes),
 	}
 }
@@ -53,9 +57,9 @@ func New[T any](maxWeight int, run func([]T)) *Group[T] {
 // Do returns once a batch holding item has run.
 func (g *Group[T]) Do(item T, weight int) {
 	select {
-	case g.lanes <- struct{}{}:
-		g.run([]T{item})
-		<-g.lanes
+	case g.lane <- struct{}{}:
+		g.timedRun([]T{item})
+		<-g.lane
 		return
 	default:
 	}
@@ -78,22 +82,35 @@ func (g *Group[T]) Do(item T, weight int) {
 		g.open = nil
 	}
 	g.mu.Unlock()
-	g.run(b.items)
+	g.timedRun(b.items)
 	<-lane
 	close(b.done)
 }
 
+func (g *Group[T]) timedRun(items []T) {
+	began := time.Now()
+	if g.run(items); time.Since(began) > patience {
+		g.slowRuns.Add(1)
+	} else {
+		g.slowRuns.Store(0)
+	}
+}
+
 func (g *Group[T]) awaitLane() chan struct{} {
-	timer := time.NewTimer(patience)
-	defer timer.Stop()
-	select {
-	case g.lanes <- struct{}{}:
-		return g.lanes
-	case <-timer.C:
+	if g.slowRuns.Load() >= slowRunsWhenFar {
+		runtime.Gosched() // callers that are ready to run still join
+	} else {
+		timer := time.NewTimer(patience)
+		defer timer.Stop()
+		select {
+		case g.lane <- struct{}{}:
+			return g.lane
+		case <-timer.C:
+		}
 	}
 	select {
-	case g.lanes <- struct{}{}:
-		return g.lanes
+	case g.lane <- struct{}{}:
+		return g.lane
 	case g.spare <- struct{}{}:
 		return g.spare
 	}

@@ -37,7 +37,27 @@ func TestCallersShareBatchesWithinTheWeightLimit(t *testing.T) {
 			})
 		}
 		wg.Wait()
-		assert.Equal(t, lanes+50, batches)
+		assert.Equal(t, 1+50, batches)
 		assert.Equal(t, MaxRuns, most)
+	})
+}
+
+func TestOnAFarServerNoCallerWaitsForAnother(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const roundTrip = 5 * time.Millisecond
+		g := New(10, func([]int) { time.Sleep(roundTrip) })
+		behindAnother := func() time.Duration {
+			go g.Do(0, 1)
+			synctest.Wait()
+			began := time.Now()
+			g.Do(0, 1)
+			defer synctest.Wait()
+			return time.Since(began)
+		}
+		assert.Equal(t, patience+roundTrip, behindAnother())
+		for range slowRunsWhenFar {
+			g.Do(0, 1)
+		}
+		assert.Equal(t, roundTrip, behindAnother())
 	})
 }
