@@ -56,26 +56,33 @@ type Sweeper struct {
 	record []string
 	lock   *lock.Lock
 	ttl    time.Duration
+	asked  chan struct{}
 }
 
 // NewSweeper returns a Sweeper. It starts nothing.
 func NewSweeper(cfg SweepConfig) *Sweeper {
 	q := cfg.Queue.Config()
 	return &Sweeper{
-		cfg: cfg, store: q.Store, ttl: q.ClaimTTL,
+		cfg: cfg, store: q.Store, ttl: q.ClaimTTL, asked: make(chan struct{}, 1),
 		record: []string{store.Sibling(q.Key, "sweep")},
 		lock:   lock.New(q.Store, store.Sibling(q.Key, "sweep-lock"), q.ClaimTTL),
 	}
 }
 
-// Ask has some replica start a sweep within a second.
+// Ask has some replica start a sweep: this one at once if it runs them, and
+// otherwise another within a second.
 func (s *Sweeper) Ask(ctx context.Context) error {
-	return s.store.Call(sweepScript, s.record, "ask").Confirmed().Run(ctx).Err()
+	err := s.store.Call(sweepScript, s.record, "ask").Confirmed().Run(ctx).Err()
+	select {
+	case s.asked <- struct{}{}:
+	default:
+	}
+	return err
 }
 
 // Run sweeps whenever one is owed and no other replica is at it, until ctx ends.
 func (s *Sweeper) Run(ctx context.Context) {
-	for ; ctx.Err() == nil; sleep(ctx, sweepPoll) {
+	for ; ctx.Err() == nil; s.awaitTurn(ctx) {
 		if _, owed := s.owed(ctx); !owed || s.lock.Acquire(ctx) != nil {
 			continue
 		}
@@ -84,6 +91,14 @@ func (s *Sweeper) Run(ctx context.Context) {
 			s.holdingLock(ctx, func(ctx context.Context) { s.sweep(ctx, began) })
 		}
 		_ = s.lock.Release(context.WithoutCancel(ctx)) // otherwise it expires
+	}
+}
+
+func (s *Sweeper) awaitTurn(ctx context.Context) {
+	select {
+	case <-ctx.Done():
+	case <-s.asked:
+	case <-time.After(sweepPoll):
 	}
 }
 
