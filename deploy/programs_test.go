@@ -10,24 +10,15 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
-)
 
-// program finds a program. Without it the test is skipped, or fails if CI is true.
-func program(t *testing.T, name string) string {
-	t.Helper()
-	path, err := exec.LookPath(name)
-	if err != nil && os.Getenv("CI") != "true" {
-		t.Skip(err)
-	}
-	require.NoError(t, err)
-	return path
-}
+	"github.com/recalc/recalc/internal/testenv"
+)
 
 // run returns what a program prints, and fails the test unless it succeeds.
 func run(t *testing.T, name string, args ...string) string {
 	t.Helper()
 	var errors strings.Builder
-	cmd := exec.CommandContext(t.Context(), program(t, name), args...)
+	cmd := exec.CommandContext(t.Context(), testenv.Need(t, name), args...)
 	cmd.Stderr = &errors
 	out, err := cmd.Output()
 	require.NoErrorf(t, err, "%s %q:\n%s%s", name, args, out, &errors)

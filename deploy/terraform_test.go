@@ -8,11 +8,13 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/recalc/recalc/internal/testenv"
 )
 
 // The provider comes from a local mirror and is mocked, so nothing leaves the machine.
 func TestTerraformModule(t *testing.T) {
-	program(t, "tofu")
+	testenv.Need(t, "tofu")
 	plugins := os.Getenv("RECALC_TEST_TOFU_PLUGINS")
 	if plugins == "" && os.Getenv("CI") != "true" {
 		t.Skip("set RECALC_TEST_TOFU_PLUGINS to a provider mirror that holds azurerm")

@@ -48,7 +48,7 @@ func startValkey(t *testing.T, c container, service, secrets string) *valkey {
 
 func (v *valkey) start() {
 	host, port, _ := net.SplitHostPort(v.addr)
-	cmd := exec.Command(program(v.t, cmp.Or(os.Getenv("RECALC_TEST_VALKEY"), "valkey-server")), append(v.flags, "--bind", host, "--port", port)...)
+	cmd := exec.Command(testenv.Need(v.t, cmp.Or(os.Getenv("RECALC_TEST_VALKEY"), "valkey-server")), append(v.flags, "--bind", host, "--port", port)...)
 	var log bytes.Buffer
 	cmd.Dir, cmd.Stdout, cmd.Stderr = v.data, &log, &log
 	require.NoError(v.t, cmd.Start())

@@ -171,6 +171,10 @@ func (p *Trap) Deliver() {
 	p.AwaitAnswered()
 }
 
+// Release is [Trap.Deliver] without the waits, for a request that may never be
+// sent or answered. One that is caught later passes at once.
+func (p *Trap) Release() { close(p.release) }
+
 func awaitClosed(t testing.TB, what string, c <-chan struct{}) {
 	t.Helper()
 	select {
