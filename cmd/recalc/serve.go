@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"runtime"
 
 	"github.com/spf13/cobra"
 
@@ -11,6 +12,11 @@ import (
 	"github.com/recalc/recalc/internal/service"
 	"github.com/recalc/recalc/internal/telemetry"
 )
+
+// heapFloor is allocated and never touched. A replica's live heap is a few
+// megabytes, so under load the collector would run dozens of times a second;
+// a higher GOGC would also multiply the heap when it is large.
+const heapFloor = 8 << 20
 
 func newServeCommand(env lookupEnv) *cobra.Command {
 	return &cobra.Command{
@@ -39,6 +45,7 @@ variables; docs/configuration.md lists them all. The main ones:
 			log := telemetry.NewLogger(cmd.ErrOrStderr(), cfg.LogLevel, cfg.LogFormat)
 			telemetry.RouteRedisLog(log)
 			slog.SetDefault(log) // for the renewal of Entra tokens, which the settings set up
+			defer runtime.KeepAlive(make([]byte, heapFloor))
 			return service.Run(cmd.Context(), cfg, ln, version(), log)
 		},
 	}
