@@ -24,8 +24,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/recalc/recalc/cache"
 	"github.com/recalc/recalc/internal/merge"
 	"github.com/recalc/recalc/lock"
@@ -203,9 +201,7 @@ func (a *Aggregate) run(ctx context.Context, start func(*sync.WaitGroup)) error 
 // bytes may be shared, so do not change them. Under cache.WithNoCache it computes
 // afresh and repairs the entry. An id that breaks the rule is never cached.
 func (a *Aggregate) Read(ctx context.Context, id string) ([]byte, error) {
-	return a.read(ctx, id, func(_ int, entry []byte) bool {
-		return jsontext.Value(entry).IsValid(jsontext.AllowDuplicateNames(true))
-	})
+	return a.read(ctx, id, isJSON)
 }
 
 func (a *Aggregate) read(ctx context.Context, id string, readable cache.Readable) ([]byte, error) {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/recalc/recalc/internal/jsonpick"
 )
@@ -67,7 +68,16 @@ type Reducer struct {
 	slots    [][]byte          // of the current row
 	scratch  [64]byte
 	distinct Allowance
+	room     *rawRoom // borrowed by a raw value that has the call to itself
 }
+
+// smallRaw is the size up to which a raw value simply grows.
+const smallRaw = 4 << 10
+
+// rawRoom holds a raw value while it grows, so that it is allocated once, at its final size.
+type rawRoom [MaxValueBytes]byte
+
+var rawRooms = sync.Pool{New: func() any { return new(rawRoom) }}
 
 // tally is what is known of one id so far.
 type tally struct {
@@ -172,6 +182,10 @@ func (r *Reducer) fold(t *tally, row []byte) error {
 	}
 	t.rows++
 	if r.def.Raw {
+		if r.byID == nil && r.room == nil && len(t.raw)+len(row) > smallRaw {
+			r.room = rawRooms.Get().(*rawRoom)
+			t.raw = append(r.room[:0], t.raw...)
+		}
 		return t.appendRaw(row)
 	}
 	if t.slotsHad < len(t.had) {
@@ -269,7 +283,13 @@ func (r *Reducer) see(c *cell, value []byte) error {
 }
 
 // Close gives back the memory that the Reducer took from other loads.
-func (r *Reducer) Close() { r.distinct.Release() }
+func (r *Reducer) Close() {
+	r.distinct.Release()
+	if r.room != nil {
+		rawRooms.Put(r.room)
+		r.room = nil
+	}
+}
 
 // checkPointers fails a field that points where no row had anything, which is
 // what a misspelt or renamed key looks like.

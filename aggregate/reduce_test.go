@@ -91,3 +91,22 @@ func TestRowsThatFailTheID(t *testing.T) {
 		require.NotContains(t, err.Error(), "secret")
 	}
 }
+
+func TestLargeRawValuesShareNoMemory(t *testing.T) {
+	file, err := parse("service: s\naggregates:\n  a:\n    source: {url: 'http://localhost/{id}'}\n    fields: raw\n")
+	require.NoError(t, err)
+	def := file.Aggregates[0]
+	got := map[string][]byte{}
+	for _, row := range []string{`"first"`, `"second"`, `"third"`} {
+		rows := "[" + strings.Repeat(row+",", smallRaw) + "0]"
+		r := def.NewReducer([]string{"x"})
+		_, _, err := def.Source.Layout.Picker.NewStream("").Read(strings.NewReader(rows), r.Row)
+		require.NoError(t, err)
+		got[rows], err = r.Value(0, time.Now())
+		require.NoError(t, err)
+		r.Close()
+	}
+	for rows, value := range got {
+		require.Equal(t, rows, string(value))
+	}
+}

@@ -82,6 +82,9 @@ func (r *Reducer) Value(i int, now time.Time) ([]byte, error) {
 	if len(b) > MaxValueBytes {
 		return nil, errTooLarge
 	}
+	if r.room != nil {
+		b = slices.Clone(b)
+	}
 	return b, nil
 }
 

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -104,8 +105,18 @@ func (e *Entries) key(id string) string { return e.entryPrefix + id }
 // of every script here. A lease has its entry's key as hash tag.
 func (e *Entries) keys(ids []string) []string {
 	keys := make([]string, 2*len(ids))
+	var all strings.Builder // one allocation holds every key
+	size := len(ids) * (len(e.leasePrefix) + 1)
+	for _, id := range ids {
+		size += len(id)
+	}
+	all.Grow(size)
 	for i, id := range ids {
-		lease := e.leasePrefix + id + "}"
+		from := all.Len()
+		all.WriteString(e.leasePrefix)
+		all.WriteString(id)
+		all.WriteByte('}')
+		lease := all.String()[from:]
 		keys[i] = lease[len(e.leasePrefix)-len(e.entryPrefix) : len(lease)-1]
 		keys[len(ids)+i] = lease
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"time"
+	"unsafe"
 
 	"github.com/recalc/recalc/clients/store"
 )
@@ -81,7 +82,8 @@ func (e *Entries) fillCall(fills []Fill, ttl time.Duration) *store.Call {
 	ids, args := make([]string, len(fills)), make([]string, 0, 4*len(fills))
 	for i, f := range fills {
 		ids[i] = f.Lease.ID
-		life, value, seen := ttl, string(f.Value), ""
+		// Not copied: the call has ended by the time Fill returns.
+		life, value, seen := ttl, unsafe.String(unsafe.SliceData(f.Value), len(f.Value)), ""
 		if e.cfg.ttlOf != nil {
 			life = cmp.Or(e.cfg.ttlOf(f.Lease.ID), ttl)
 		}

@@ -17,6 +17,8 @@ const (
 	// lookahead is how much work is kept ready beyond the loads under way:
 	// enough to cover the two round trips that fetch more.
 	lookahead = 25 * time.Millisecond
+	// maxUnstored is how many bytes of values may wait for the store before claiming stops.
+	maxUnstored = 4 << 20
 	// expiriesToPark is when an id is taken for what kills its workers. It has
 	// run alone since its second expiry.
 	expiriesToPark = 5
@@ -77,7 +79,7 @@ func (w *Worker) suggestProbe(ctx context.Context) {
 func (w *Worker) room() int {
 	batch, slots := w.cfg.BatchSize, w.cfg.Limits().Concurrency*w.cfg.BulkSize
 	// Results that the store is slow to take must not pile up.
-	if w.holding-w.loading > 10*batch || time.Until(w.restUntil) > 0 {
+	if w.holding-w.loading > 10*batch || w.unstored > maxUnstored || time.Until(w.restUntil) > 0 {
 		return 0
 	}
 	ahead := 0

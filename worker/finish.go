@@ -78,18 +78,21 @@ func (w *Worker) finish(ctx context.Context) error {
 func (w *Worker) fill(ctx context.Context, results []result) {
 	fills, filled := make([]cache.Fill, 0, len(results)), make([]*result, 0, len(results))
 	var unused []cache.Lease
+	size := 0
 	for i := range results {
 		if r := &results[i]; r.outcome == queue.Done {
 			fills, filled = append(fills, cache.Fill{Lease: r.lease, Value: r.value}), append(filled, r)
-			r.value = nil
 		} else {
 			unused = append(unused, r.lease)
 		}
+		size += len(results[i].value)
+		results[i].value = nil
 	}
 	stored := w.cfg.Entries.Fill(ctx, fills)
 
 	maxStale := w.cfg.Limits().MaxStale
 	w.mu.Lock()
+	w.unstored -= size
 	for i, s := range stored {
 		switch r := filled[i]; {
 		case s.Err != nil:

@@ -106,6 +106,7 @@ func (w *Worker) handBack(t *task) {
 func (w *Worker) conclude(r result) {
 	w.results = append(w.results, r)
 	w.loading--
+	w.unstored += len(r.value)
 	if n := len(w.results); n == 1 || n == w.cfg.BatchSize || w.loading == 0 {
 		signal(w.finished)
 	}

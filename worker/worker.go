@@ -83,6 +83,7 @@ type Worker struct {
 	results  []result
 	loading  int // ids claimed and not yet loaded
 	holding  int // ids claimed and not yet settled
+	unstored int // bytes of the values that are loaded and not yet stored
 	runners  int
 	stopping bool
 	// loadTime is a moving average over the source's calls.

@@ -59,7 +59,10 @@ func (s *Store) Get(ctx context.Context, key string) ([]byte, error) {
 		return nil, c.err
 	}
 	text, err := c.cmd.Text()
-	return []byte(text), err
+	if text == "" {
+		return []byte{}, err
+	}
+	return redis.NewStringResult(text, err).Bytes() // which makes no copy
 }
 
 // Confirmed makes the call fail unless the replicas have what it wrote, and

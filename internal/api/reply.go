@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strconv"
 
 	"github.com/recalc/recalc"
@@ -134,6 +135,10 @@ func (x *exchange) write(code int, opening string, middle []byte, closing string
 	reply := &x.http.Response
 	reply.SetStatusCode(code)
 	reply.Header.SetContentType("application/json; charset=utf-8")
+	if len(middle) > smallBody { // no buffer this large is kept, so it would grow in steps
+		reply.SetBodyRaw(slices.Concat([]byte(opening), middle, []byte(closing)))
+		return
+	}
 	reply.SetBodyString(opening)
 	reply.AppendBody(middle)
 	reply.AppendBodyString(closing)

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 	"testing/iotest"
+	"unicode/utf8"
 
 	"github.com/stretchr/testify/require"
 )
@@ -104,11 +105,15 @@ func TestObjectsWithManyOrLongKeys(t *testing.T) {
 func FuzzStream(f *testing.F) {
 	f.Add([]byte(`[{"a":1,"b":{"c":"x\n"}},{"a":2.5e3,"b":[1,{"c":null}]},{"b":{},"a":true,"a-key-that-is-longer-than-sixteen-bytes":[]}]`))
 	f.Add([]byte(`{"a": [ -0 , "\ud83d" ]}`))
+	for _, doc := range []string{"", " ", "12", "-", "1 2", `"a" `, "{}x", "tru", "\"\xff\""} {
+		f.Add([]byte(doc))
+	}
 	stream, slots := newStream("")
 	f.Fuzz(func(t *testing.T, doc []byte) {
 		if bytes.HasPrefix(doc, []byte("\uFEFF")) || len(doc) > MaxDepth {
 			return
 		}
+		require.Equal(t, json.Valid(doc) && utf8.Valid(doc), Valid(doc))
 		var rows []json.RawMessage
 		_, found, err := stream.Read(bytes.NewReader(doc), func(row *Scanner) error {
 			rows = append(rows, bytes.Clone(row.Slots[0]))

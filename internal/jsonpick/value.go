@@ -5,9 +5,19 @@ import (
 	"iter"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
+
+// Valid reports whether doc is one JSON value, in UTF-8.
+func Valid(doc []byte) bool {
+	if n := len(doc); n > 0 && doc[n-1]-'0' <= 9 {
+		doc = append(doc[:n:n], ' ') // a number ends only where something follows it
+	}
+	end := skipValue(doc, skipSpace(doc, 0), 0)
+	return end >= 0 && skipSpace(doc, end) == len(doc) && utf8.Valid(doc)
+}
 
 // Unquote returns the text of a valid JSON string. It shares the memory of
 // quoted unless there are escapes. Half a surrogate pair becomes U+FFFD.
