@@ -1,6 +1,7 @@
 package embedded_test
 
 import (
+	"errors"
 	"io"
 	"net"
 	"os"
@@ -36,7 +37,7 @@ func TestKeysExpireAsTimePasses(t *testing.T) {
 	require.NoError(t, client.Set(t.Context(), "lasting", 1, time.Hour).Err())
 
 	require.Eventually(t, func() bool {
-		return client.Get(t.Context(), "brief").Err() == redis.Nil
+		return errors.Is(client.Get(t.Context(), "brief").Err(), redis.Nil)
 	}, 10*time.Second, 10*time.Millisecond)
 	assert.InDelta(t, 3590, client.TTL(t.Context(), "lasting").Val().Seconds(), 10)
 }
