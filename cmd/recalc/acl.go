@@ -25,7 +25,7 @@ type aclOptions struct {
 	cluster, json      bool
 }
 
-func newACLCommand(env lookupEnv) *cobra.Command {
+func newACLCommand(env config.Env) *cobra.Command {
 	o := &aclOptions{}
 	cmd := parentCommand(&cobra.Command{
 		Use:     "acl",
@@ -49,7 +49,7 @@ has a selector, which needs Redis 7.`,
 	return cmd
 }
 
-func (o *aclOptions) forRecalc(env lookupEnv) *cobra.Command {
+func (o *aclOptions) forRecalc(env config.Env) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "recalc",
 		Short: "The line for recalc itself",

@@ -18,7 +18,7 @@ import (
 	"github.com/recalc/recalc/internal/console"
 )
 
-func newCheckCommand(env lookupEnv) *cobra.Command {
+func newCheckCommand(env config.Env) *cobra.Command {
 	var schema bool
 	cmd := &cobra.Command{
 		Use:     "check [FILE]",
@@ -55,7 +55,7 @@ Without FILE it checks RECALC_CONFIG, or else the built-in aggregate.`,
 }
 
 // loadDefinitions reads path, unless it is empty, in place of RECALC_CONFIG.
-func loadDefinitions(env lookupEnv, path string) (config.Definitions, error) {
+func loadDefinitions(env config.Env, path string) (config.Definitions, error) {
 	return config.LoadDefinitions(func(name string) (string, bool) {
 		if name == "RECALC_CONFIG" && path != "" {
 			return path, true
@@ -65,7 +65,7 @@ func loadDefinitions(env lookupEnv, path string) (config.Definitions, error) {
 }
 
 // newSource returns a client that shares nothing with a fleet.
-func newSource(env lookupEnv, a config.Aggregate, onPage func(source.Page)) (*source.Client, error) {
+func newSource(env config.Env, a config.Aggregate, onPage func(source.Page)) (*source.Client, error) {
 	auth, err := config.LoadAuth(env)
 	if err != nil {
 		return nil, err

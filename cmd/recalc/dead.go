@@ -9,11 +9,12 @@ import (
 
 	"github.com/recalc/recalc/clients/recalc"
 	"github.com/recalc/recalc/internal/auth"
+	"github.com/recalc/recalc/internal/config"
 	"github.com/recalc/recalc/internal/console"
 	"github.com/recalc/recalc/status"
 )
 
-func newDeadCommand(env lookupEnv) *cobra.Command {
+func newDeadCommand(env config.Env) *cobra.Command {
 	cmd := parentCommand(&cobra.Command{
 		Use:     "dead",
 		GroupID: groupOperate,
@@ -47,7 +48,7 @@ stays so until it is retried, dropped or posted again.`,
 }
 
 // deadAction makes a command that applies to the ids named or, if ids is empty, to all.
-func deadAction(env lookupEnv, act func(r *remote, cmd *cobra.Command, client *recalc.Client, name string, ids []string) error, cmd *cobra.Command) *cobra.Command {
+func deadAction(env config.Env, act func(r *remote, cmd *cobra.Command, client *recalc.Client, name string, ids []string) error, cmd *cobra.Command) *cobra.Command {
 	r := newRemote(env, auth.Admin)
 	var all bool
 	cmd.Args = arguments("NAME", "[ID...]")

@@ -3,11 +3,12 @@ package main
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/recalc/recalc/internal/config"
 	"github.com/recalc/recalc/internal/console"
 	"github.com/recalc/recalc/internal/doctor"
 )
 
-func newDoctorCommand(env lookupEnv) *cobra.Command {
+func newDoctorCommand(env config.Env) *cobra.Command {
 	var ids map[string]string
 	var asJSON, strict bool
 	cmd := &cobra.Command{

@@ -26,7 +26,7 @@ type enqueueOptions struct {
 	wait         time.Duration
 }
 
-func newEnqueueCommand(env lookupEnv) *cobra.Command {
+func newEnqueueCommand(env config.Env) *cobra.Command {
 	o := &enqueueOptions{remote: newRemote(env, auth.Enqueue)}
 	o.mints = auth.Read // to see how full the queue is
 	transport := http.DefaultTransport.(*http.Transport).Clone()

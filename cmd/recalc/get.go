@@ -7,11 +7,12 @@ import (
 
 	"github.com/recalc/recalc/clients/recalc"
 	"github.com/recalc/recalc/internal/auth"
+	"github.com/recalc/recalc/internal/config"
 	"github.com/recalc/recalc/internal/console"
 	"github.com/recalc/recalc/status"
 )
 
-func newGetCommand(env lookupEnv) *cobra.Command {
+func newGetCommand(env config.Env) *cobra.Command {
 	r := newRemote(env, auth.Read)
 	r.mints = auth.Admin // only an admin is shown the source's own error
 	var fresh bool

@@ -5,11 +5,12 @@ import (
 
 	"github.com/recalc/recalc/clients/recalc"
 	"github.com/recalc/recalc/internal/auth"
+	"github.com/recalc/recalc/internal/config"
 	"github.com/recalc/recalc/internal/console"
 	"github.com/recalc/recalc/status"
 )
 
-func newHandBackCommand(env lookupEnv) *cobra.Command {
+func newHandBackCommand(env config.Env) *cobra.Command {
 	r := newRemote(env, auth.Admin)
 	return r.command(&cobra.Command{
 		Use:     "handback NAME",

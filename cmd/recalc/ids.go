@@ -12,6 +12,7 @@ import (
 
 	"github.com/recalc/recalc/clients/recalc"
 	"github.com/recalc/recalc/internal/auth"
+	"github.com/recalc/recalc/internal/config"
 	"github.com/recalc/recalc/internal/console"
 	"github.com/recalc/recalc/status"
 )
@@ -27,7 +28,7 @@ type listing struct {
 	all, quiet, failed bool
 }
 
-func newIDsCommand(env lookupEnv) *cobra.Command {
+func newIDsCommand(env config.Env) *cobra.Command {
 	l := &listing{remote: newRemote(env, auth.Admin)}
 	cmd := l.listCommand(&cobra.Command{
 		Use:     "ids NAME",

@@ -7,10 +7,11 @@ import (
 
 	"github.com/recalc/recalc/clients/recalc"
 	"github.com/recalc/recalc/internal/auth"
+	"github.com/recalc/recalc/internal/config"
 	"github.com/recalc/recalc/internal/console"
 )
 
-func newInspectCommand(env lookupEnv) *cobra.Command {
+func newInspectCommand(env config.Env) *cobra.Command {
 	r := newRemote(env, auth.Admin)
 	return r.command(&cobra.Command{
 		Use:     "inspect NAME ID",

@@ -13,6 +13,7 @@ import (
 	"github.com/golang-jwt/jwt/v5"
 	"github.com/stretchr/testify/require"
 
+	"github.com/recalc/recalc/internal/config"
 	"github.com/recalc/recalc/internal/testenv"
 	"github.com/recalc/recalc/status"
 )
@@ -66,7 +67,7 @@ func (o *operator) start(line, stdin string) *screen {
 	s := &screen{done: make(chan struct{}), stop: stop}
 	go func() {
 		defer close(s.done)
-		s.code = run(ctx, args, func(name string) (string, bool) { v, ok := o.env[name]; return v, ok }, strings.NewReader(stdin), s, s)
+		s.code = run(ctx, args, config.EnvOf(o.env), strings.NewReader(stdin), s, s)
 	}()
 	return s
 }
@@ -247,11 +248,8 @@ func TestTokensAndUsage(t *testing.T) {
 
 func TestTheServiceRunsOnThePrintedACL(t *testing.T) {
 	store := testenv.Real(t, testenv.Restricted("none"))
-	o := &operator{t: t, fleet: testenv.NewFleet(t, store, "BATCH_DELAY_SECONDS=0"), env: map[string]string{}}
-	for _, setting := range o.fleet.Env() {
-		name, value, _ := strings.Cut(setting, "=")
-		o.env[name] = value
-	}
+	o := &operator{t: t, fleet: testenv.NewFleet(t, store, "BATCH_DELAY_SECONDS=0")}
+	o.env = testenv.Variables(o.fleet.Env())
 	o.expect("doctor", exitUnhealthy, "lacks ~products-sync-service_*")
 
 	var printed struct{ Line, Password string }

@@ -5,10 +5,11 @@ import (
 
 	"github.com/recalc/recalc/clients/recalc"
 	"github.com/recalc/recalc/internal/auth"
+	"github.com/recalc/recalc/internal/config"
 	"github.com/recalc/recalc/internal/console"
 )
 
-func newPauseCommand(env lookupEnv) *cobra.Command {
+func newPauseCommand(env config.Env) *cobra.Command {
 	r := newRemote(env, auth.Admin)
 	return r.command(&cobra.Command{
 		Use:     "pause NAME",

@@ -31,7 +31,7 @@ const completionLimit = 2 * time.Second
 
 // remote is what the commands that talk to a service share.
 type remote struct {
-	env lookupEnv
+	env config.Env
 	// scope is what the command's token needs.
 	scope auth.Scope
 	// mints is a further scope that a token made here gets, if the command does better with it.
@@ -45,7 +45,7 @@ type remote struct {
 // action is a command's work, once it has a client.
 type action func(cmd *cobra.Command, client *recalc.Client, args []string) error
 
-func newRemote(env lookupEnv, scope auth.Scope) *remote {
+func newRemote(env config.Env, scope auth.Scope) *remote {
 	// One retry hides a blip. A real outage is news, and is told at once.
 	return &remote{env: env, scope: scope, patience: recalc.Config{RetryFor: 2 * time.Second}}
 }

@@ -5,10 +5,11 @@ import (
 
 	"github.com/recalc/recalc/clients/recalc"
 	"github.com/recalc/recalc/internal/auth"
+	"github.com/recalc/recalc/internal/config"
 	"github.com/recalc/recalc/internal/console"
 )
 
-func newResumeCommand(env lookupEnv) *cobra.Command {
+func newResumeCommand(env config.Env) *cobra.Command {
 	r := newRemote(env, auth.Admin)
 	return r.command(&cobra.Command{
 		Use:     "resume NAME",

@@ -7,6 +7,8 @@ import (
 	"io"
 
 	"github.com/spf13/cobra"
+
+	"github.com/recalc/recalc/internal/config"
 )
 
 // The exit codes that every command shares.
@@ -21,9 +23,6 @@ const (
 	groupOperate = "operate"
 	groupSetUp   = "setup"
 )
-
-// lookupEnv reads an environment variable, as os.LookupEnv does.
-type lookupEnv = func(name string) (string, bool)
 
 // exitError ends the process with a chosen code. With a nil err nothing is printed.
 type exitError struct {
@@ -45,7 +44,7 @@ func usageError(format string, args ...any) error {
 	return exitError{exitUsage, fmt.Errorf(format, args...)}
 }
 
-func newRootCommand(env lookupEnv) *cobra.Command {
+func newRootCommand(env config.Env) *cobra.Command {
 	serve := newServeCommand(env)
 	root := &cobra.Command{
 		Use:   "recalc",
@@ -90,7 +89,7 @@ Without a command it serves. To see it work, run "recalc demo".`,
 }
 
 // run carries out a command line and returns its exit code.
-func run(ctx context.Context, args []string, env lookupEnv, stdin io.Reader, stdout, stderr io.Writer) int {
+func run(ctx context.Context, args []string, env config.Env, stdin io.Reader, stdout, stderr io.Writer) int {
 	root := newRootCommand(env)
 	root.SetArgs(append([]string{}, args...)) // cobra takes nil to mean os.Args
 	root.SetIn(stdin)

@@ -18,7 +18,7 @@ import (
 // a higher GOGC would also multiply the heap when it is large.
 const heapFloor = 8 << 20
 
-func newServeCommand(env lookupEnv) *cobra.Command {
+func newServeCommand(env config.Env) *cobra.Command {
 	return &cobra.Command{
 		Use:     "serve",
 		GroupID: groupRun,

@@ -12,13 +12,14 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/recalc/recalc/internal/auth"
+	"github.com/recalc/recalc/internal/config"
 	"github.com/recalc/recalc/internal/testenv"
 )
 
 // runWith carries out a command line that ends by itself.
 func runWith(t *testing.T, env map[string]string, args ...string) (code int, stdout, stderr string) {
 	var out, errs strings.Builder
-	code = run(t.Context(), args, func(name string) (string, bool) { return env[name], env[name] != "" }, nil, &out, &errs)
+	code = run(t.Context(), args, config.EnvOf(env), nil, &out, &errs)
 	return code, out.String(), errs.String()
 }
 

@@ -11,11 +11,12 @@ import (
 
 	"github.com/recalc/recalc/clients/recalc"
 	"github.com/recalc/recalc/internal/auth"
+	"github.com/recalc/recalc/internal/config"
 	"github.com/recalc/recalc/internal/console"
 	"github.com/recalc/recalc/status"
 )
 
-func newSettingsCommand(env lookupEnv) *cobra.Command {
+func newSettingsCommand(env config.Env) *cobra.Command {
 	r := newRemote(env, auth.Admin)
 	var changes status.Settings
 	var reset bool

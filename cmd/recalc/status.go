@@ -12,13 +12,14 @@ import (
 
 	"github.com/recalc/recalc/clients/recalc"
 	"github.com/recalc/recalc/internal/auth"
+	"github.com/recalc/recalc/internal/config"
 	"github.com/recalc/recalc/internal/console"
 	"github.com/recalc/recalc/status"
 )
 
 const clearScreen = "\x1b[H\x1b[2J"
 
-func newStatusCommand(env lookupEnv) *cobra.Command {
+func newStatusCommand(env config.Env) *cobra.Command {
 	r := newRemote(env, auth.Read)
 	r.patience.Timeout = 10 * time.Second
 	var watch bool

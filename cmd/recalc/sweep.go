@@ -5,10 +5,11 @@ import (
 
 	"github.com/recalc/recalc/clients/recalc"
 	"github.com/recalc/recalc/internal/auth"
+	"github.com/recalc/recalc/internal/config"
 	"github.com/recalc/recalc/internal/console"
 )
 
-func newSweepCommand(env lookupEnv) *cobra.Command {
+func newSweepCommand(env config.Env) *cobra.Command {
 	r := newRemote(env, auth.Admin)
 	return r.command(&cobra.Command{
 		Use:     "sweep NAME",

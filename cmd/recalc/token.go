@@ -13,7 +13,7 @@ import (
 	"github.com/recalc/recalc/internal/config"
 )
 
-func newTokenCommand(env lookupEnv) *cobra.Command {
+func newTokenCommand(env config.Env) *cobra.Command {
 	var (
 		subject string
 		scopes  []string

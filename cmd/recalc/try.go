@@ -17,7 +17,7 @@ import (
 	"github.com/recalc/recalc/internal/console"
 )
 
-func newTryCommand(env lookupEnv) *cobra.Command {
+func newTryCommand(env config.Env) *cobra.Command {
 	var path string
 	var sweep bool
 	cmd := &cobra.Command{

@@ -103,7 +103,7 @@ func (e *estate) runRecalc(ctx context.Context, secret string) error {
 		"CACHE_URL": e.storeURLs[kinds.RecalcService], "JWT_SECRET": secret,
 		"PRODUCTS_SERVICE_URL": e.url(kinds.ProductsService), "BATCH_DELAY_SECONDS": "0.2",
 	}
-	cfg, err := config.Load(func(name string) (string, bool) { return settings[name], settings[name] != "" })
+	cfg, err := config.Load(config.EnvOf(settings))
 	if err != nil {
 		return err
 	}

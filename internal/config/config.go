@@ -21,6 +21,14 @@ import (
 // Env reads an environment variable, as os.LookupEnv does.
 type Env = func(name string) (string, bool)
 
+// EnvOf returns an Env that has only the given variables.
+func EnvOf(variables map[string]string) Env {
+	return func(name string) (string, bool) {
+		value, set := variables[name]
+		return value, set
+	}
+}
+
 // Role is the part of the job that a replica does.
 type Role string
 
@@ -88,6 +96,13 @@ func LoadAuth(env Env) (auth.Config, error) {
 	r := &reader{env: env}
 	cfg := r.auth()
 	return cfg, r.err()
+}
+
+// LoadSecret reads one secret, from its variable or from the file that NAME_FILE names.
+func LoadSecret(env Env, name string) (string, error) {
+	r := &reader{env: env}
+	value := r.secret(name)
+	return value, r.err()
 }
 
 func (r *reader) auth() auth.Config {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/recalc/recalc"
 	"github.com/recalc/recalc/clients/store"
+	"github.com/recalc/recalc/internal/testenv"
 )
 
 const (
@@ -22,15 +23,7 @@ const (
 
 // load reads settings given as NAME=value, over a good JWT_SECRET.
 func load(settings ...string) (*Config, error) {
-	env := map[string]string{"JWT_SECRET": testSecret}
-	for _, setting := range settings {
-		name, value, _ := strings.Cut(setting, "=")
-		env[name] = value
-	}
-	return Load(func(name string) (string, bool) {
-		value, ok := env[name]
-		return value, ok
-	})
+	return Load(EnvOf(testenv.Variables([]string{"JWT_SECRET=" + testSecret}, settings)))
 }
 
 func mustLoad(t *testing.T, settings ...string) *Config {

@@ -107,7 +107,7 @@ func settingsFor(shopURL string) (*config.Config, error) {
 	if err := os.WriteFile(env["RECALC_CONFIG"], aggregates, 0o600); err != nil {
 		return nil, err
 	}
-	return config.Load(func(name string) (string, bool) { return env[name], env[name] != "" })
+	return config.Load(config.EnvOf(env))
 }
 
 func listen(port uint16) (net.Listener, error) {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/recalc/recalc/cache"
 	"github.com/recalc/recalc/internal/acl"
+	"github.com/recalc/recalc/internal/config"
 	"github.com/recalc/recalc/internal/testenv"
 )
 
@@ -31,12 +32,8 @@ func admit(t *testing.T, topology testenv.Topology, opts ...testenv.Option) *pat
 }
 
 func (p *patient) examine(changes ...string) []Finding {
-	env := map[string]string{"JWT_SECRET": testenv.Secret, "PRODUCTS_SERVICE_URL": p.source.URL}
-	for _, setting := range append(p.store.Env(), changes...) {
-		name, value, _ := strings.Cut(setting, "=")
-		env[name] = value
-	}
-	findings, err := Run(p.t.Context(), func(name string) (string, bool) { v, ok := env[name]; return v, ok }, p.ids)
+	env := testenv.Variables([]string{"JWT_SECRET=" + testenv.Secret, "PRODUCTS_SERVICE_URL=" + p.source.URL}, p.store.Env(), changes)
+	findings, err := Run(p.t.Context(), config.EnvOf(env), p.ids)
 	require.NoError(p.t, err)
 	for _, f := range findings {
 		if f.Verdict == Fail || f.Verdict == Warn {

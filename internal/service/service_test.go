@@ -40,12 +40,8 @@ type running struct {
 
 // start runs a replica with the fleet's settings, no window, and env over both.
 func start(t *testing.T, fleet *testenv.Fleet, env ...string) *running {
-	settings := map[string]string{"BATCH_DELAY_SECONDS": "0", "CACHE_COMMAND_TIMEOUT_MS": "10000"}
-	for _, setting := range append(fleet.Env(), env...) {
-		name, value, _ := strings.Cut(setting, "=")
-		settings[name] = value
-	}
-	cfg, err := config.Load(func(name string) (string, bool) { return settings[name], settings[name] != "" })
+	settings := testenv.Variables([]string{"BATCH_DELAY_SECONDS=0", "CACHE_COMMAND_TIMEOUT_MS=10000"}, fleet.Env(), env)
+	cfg, err := config.Load(config.EnvOf(settings))
 	require.NoError(t, err)
 	ln, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)

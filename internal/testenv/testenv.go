@@ -16,12 +16,14 @@ package testenv
 import (
 	"cmp"
 	"context"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -199,4 +201,34 @@ func Sleep(ctx context.Context, d time.Duration) {
 	case <-ctx.Done():
 	case <-time.After(d):
 	}
+}
+
+// Need returns the path of a program. Without it the test is skipped, or fails if CI is true.
+func Need(t testing.TB, program string) string {
+	t.Helper()
+	path, err := exec.LookPath(program)
+	if err != nil && os.Getenv("CI") == "true" {
+		t.Fatal(err)
+	} else if err != nil {
+		t.Skip(err)
+	}
+	return path
+}
+
+// Overlap lets n parallel tests run at once, rather than one for each core. It
+// is for the TestMain of a package whose tests mostly wait. -parallel overrides it.
+func Overlap(n int) {
+	if err := flag.Set("test.parallel", strconv.Itoa(n)); err != nil {
+		panic(err)
+	}
+}
+
+// Variables joins lists of NAME=value. The last value of a name wins.
+func Variables(lists ...[]string) map[string]string {
+	variables := map[string]string{}
+	for _, setting := range slices.Concat(lists...) {
+		name, value, _ := strings.Cut(setting, "=")
+		variables[name] = value
+	}
+	return variables
 }
