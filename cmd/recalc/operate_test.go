@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/golang-jwt/jwt/v5"
@@ -36,23 +35,10 @@ func newOperator(t *testing.T, settings ...string) *operator {
 
 // screen holds both outputs of a command, and can be read while it runs.
 type screen struct {
-	mu   sync.Mutex
-	text strings.Builder
+	testenv.Buffer
 	code int
 	done chan struct{}
 	stop context.CancelFunc
-}
-
-func (s *screen) Write(p []byte) (int, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.text.Write(p)
-}
-
-func (s *screen) String() string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.text.String()
 }
 
 // start runs a command line, in which Q stands for the built-in aggregate.

@@ -232,3 +232,21 @@ func Variables(lists ...[]string) map[string]string {
 	}
 	return variables
 }
+
+// Buffer collects output, and can be read while it is written to.
+type Buffer struct {
+	mu   sync.Mutex
+	text strings.Builder
+}
+
+func (b *Buffer) Write(p []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.text.Write(p)
+}
+
+func (b *Buffer) String() string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.text.String()
+}
