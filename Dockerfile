@@ -8,9 +8,8 @@ COPY . .
 ARG TARGETOS
 ARG TARGETARCH
 ARG VERSION
-# The image has no zone files, and a cron expression may name a zone.
 RUN CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH \
-    go build -trimpath -tags timetzdata -ldflags "-s -w -X main.release=$VERSION" -o /recalc ./cmd/recalc
+    go build -trimpath -ldflags "-s -w -X main.release=$VERSION" -o /recalc ./cmd/recalc
 
 FROM scratch
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/

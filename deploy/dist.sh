@@ -30,7 +30,7 @@ for platform in $platforms; do
 	name=recalc_${version}_${os}_$arch
 	mkdir "$stage/$name"
 	CGO_ENABLED=0 GOOS=$os GOARCH=$arch \
-		go build -trimpath -tags timetzdata -ldflags "-s -w -X main.release=$version" -o "$stage/$name/" ./cmd/recalc
+		go build -trimpath -ldflags "-s -w -X main.release=$version" -o "$stage/$name/" ./cmd/recalc
 	tar -x -f "$stage/documents.tar" -C "$stage/$name"
 	tar -c -z -f "$stage/archives/$name.tar.gz" -C "$stage" "$name"
 	echo "$dist/$name.tar.gz"
