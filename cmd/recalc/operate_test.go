@@ -212,6 +212,20 @@ aggregates:
 	testenv.Await(t, "the values", func() bool { return len(o.fleet.Store.Keys("shop_stock_*")) == 3 })
 }
 
+func TestTheDefaultAddressIsWhereServeWouldListen(t *testing.T) {
+	for settings, want := range map[string]string{
+		"":                            "http://localhost:4003",
+		"HOST=0.0.0.0 PORT=80":        "http://localhost:80",
+		"HOST=[::]":                   "http://localhost:4003",
+		"HOST=127.0.0.2":              "http://127.0.0.2:4003",
+		"HOST=[::1] PORT=80":          "http://[::1]:80",
+		"HOST=a RECALC_URL=http://b/": "http://b/",
+	} {
+		r := remote{env: config.EnvOf(testenv.Variables(strings.Fields(settings)))}
+		require.Equal(t, want, r.address(), settings)
+	}
+}
+
 func TestTokensAndUsage(t *testing.T) {
 	o := newOperator(t)
 	o.expect("__complete pause cat", 0, "categoryStats\n")

@@ -52,7 +52,7 @@ func newRemote(env config.Env, scope auth.Scope) *remote {
 
 // command gives cmd the shared flags, the completion of its first argument, and its work.
 func (r *remote) command(cmd *cobra.Command, run action) *cobra.Command {
-	cmd.Flags().StringVar(&r.url, "url", "", "the service's `address` (default RECALC_URL, or this machine's PORT)")
+	cmd.Flags().StringVar(&r.url, "url", "", "the service's `address` (default RECALC_URL, or HOST and PORT)")
 	cmd.Flags().StringVar(&r.token, "token", "", "a `token` with the scope "+string(r.scope)+" (default RECALC_TOKEN, or one made with JWT_SECRET)")
 	cmd.Flags().BoolVar(&r.json, "json", false, "print JSON")
 	cmd.ValidArgsFunction = r.completeName
@@ -73,7 +73,11 @@ func (r *remote) setting(name string) string {
 
 // address defaults to the replica that the same environment would start.
 func (r *remote) address() string {
-	return cmp.Or(r.url, r.setting("RECALC_URL"), "http://"+net.JoinHostPort("localhost", cmp.Or(r.setting("PORT"), "4003")))
+	host := strings.Trim(r.setting("HOST"), "[]")
+	if host == "" || net.ParseIP(host).IsUnspecified() {
+		host = "localhost"
+	}
+	return cmp.Or(r.url, r.setting("RECALC_URL"), "http://"+net.JoinHostPort(host, cmp.Or(r.setting("PORT"), "4003")))
 }
 
 func (r *remote) client() (client *recalc.Client, err error) {
