@@ -83,6 +83,8 @@ func TestTokenPrintsWhatTheServiceAccepts(t *testing.T) {
 func TestVersionIsTheLinkersIfItGaveOne(t *testing.T) {
 	release = "v9.9.9"
 	defer func() { release = "" }()
-	_, stdout, _ := runWith(t, nil, "version")
-	assert.Regexp(t, `^recalc v9\.9\.9 \(go.+, \w+/\w+\)\n$`, stdout)
+	for _, arg := range []string{"version", "--version"} {
+		_, stdout, _ := runWith(t, nil, arg)
+		assert.Regexp(t, `^recalc v9\.9\.9 \(go.+, \w+/\w+\)\n$`, stdout)
+	}
 }
