@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -238,6 +239,21 @@ func TestASourcesAnswerIsJudged(t *testing.T) {
 	p.source.Heal()
 	p.expect(testenv.Aggregate, OK, "computed books")
 	p.expect("values", Fail, "RECALC_CONFIG", "RECALC_CONFIG="+filepath.Join(t.TempDir(), "missing.yaml"))
+}
+
+func TestASourceSlowerThanItsLoadTimeoutFails(t *testing.T) {
+	p := admit(t, testenv.Standalone)
+	path := filepath.Join(t.TempDir(), "recalc.yaml")
+	require.NoError(t, os.WriteFile(path, []byte(`
+service: shop
+aggregates:
+  stock:
+    source: {url: "${PRODUCTS_SERVICE_URL}/v1/products?category={id}", rows: /data}
+    fields: {total: {op: sum, of: /stock}}
+    load_timeout: 1s
+`), 0o600))
+	p.source.Delay(5 * time.Second)
+	p.expect("stock", Fail, "load_timeout", "RECALC_CONFIG="+path)
 }
 
 func TestBytesPerIDCoversAWaitingUUID(t *testing.T) {

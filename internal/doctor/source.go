@@ -8,16 +8,13 @@ import (
 	"slices"
 	"time"
 
+	"github.com/recalc/recalc/aggregate"
 	"github.com/recalc/recalc/clients/source"
 	"github.com/recalc/recalc/internal/config"
 )
 
-const (
-	// madeUpID is a number, which more sources accept than any other form.
-	madeUpID = "999999999"
-	// loadLimit is the service's own limit on one load.
-	loadLimit = time.Minute
-)
+// madeUpID is a number, which more sources accept than any other form.
+const madeUpID = "999999999"
 
 // noSuchID has the statuses with which a healthy source may refuse madeUpID.
 var noSuchID = []int{http.StatusNoContent, http.StatusBadRequest, http.StatusNotFound, http.StatusGone, http.StatusUnprocessableEntity}
@@ -52,7 +49,8 @@ func checkSource(ctx context.Context, a config.Aggregate, secret []byte, realID 
 		return found(Fail, "%v", err).fix("give the source the key or certificate that its definition asks for")
 	}
 	defer client.Close()
-	ctx, cancel := context.WithTimeout(ctx, loadLimit)
+	limit := cmp.Or(a.LoadTimeout, aggregate.DefaultLoadTimeout)
+	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	began := time.Now()
 	result := client.Load(ctx, []string{id})[0]
@@ -66,6 +64,8 @@ func checkSource(ctx context.Context, a config.Aggregate, secret []byte, realID 
 		return found(Warn, "has no value for %s", id).fix("check the id, or see the call with: recalc try %s ID", a.Name)
 	case result.Err == nil:
 		return found(OK, "computed %s in %s", id, took)
+	case ctx.Err() != nil:
+		return found(Fail, "a load did not end within its load_timeout of %s", limit).fix("make the source faster, or raise load_timeout in the definition")
 	case realID == "" && slices.Contains(noSuchID, answer):
 		return found(Unknown, "answered %d for a made-up id, as it may for any that it does not know", answer).fix("%s", tryReal)
 	case answer == http.StatusTooManyRequests:
