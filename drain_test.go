@@ -2,6 +2,7 @@ package recalc_test
 
 import (
 	"context"
+	"math/big"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -246,6 +247,17 @@ func TestABatchFunctionGetsManyIDsAndItsGapsAreAbsences(t *testing.T) {
 }
 
 // It is not parallel, so it ends before the others start their goroutines.
+func TestAValueWhoseEncoderHasAPointerReceiverIsStoredWhole(t *testing.T) {
+	type spend struct{ Cents big.Int }
+	each(t, func(f *fixture) {
+		a, err := recalc.New(f.config(), func(context.Context, string) (spend, error) { return spend{*big.NewInt(1999)}, nil })
+		require.NoError(f.t, err)
+		value, err := a.Read(f.ctx, "a")
+		require.NoError(f.t, err)
+		require.JSONEq(f.t, `{"Cents":1999}`, string(value))
+	})
+}
+
 func TestRunLeavesNoGoroutineBehind(t *testing.T) {
 	defer goleak.VerifyNone(t, goleak.IgnoreCurrent())
 	t.Run("a drain and a shutdown", func(t *testing.T) {

@@ -54,7 +54,8 @@ func newTyped[T any](cfg Config, load cache.Loader) (*Typed[T], error) {
 
 func encode[T any](value T, err error) (r cache.Result) {
 	if err == nil {
-		r.Value, r.Err = json.Marshal(value)
+		// By pointer, so that a MarshalJSON on either receiver is used.
+		r.Value, r.Err = json.Marshal(&value)
 	} else if !errors.Is(err, ErrNotFound) {
 		r.Err = err
 	}
