@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -144,6 +145,28 @@ func TestAThrottlingSourceIsLeftAloneAndUsesNoAttempt(t *testing.T) {
 		f.awaitFresh("a")
 		require.Greater(f.t, time.Since(began), 3*time.Second)
 		require.Equal(f.t, 2, f.callsOf("a"))
+	})
+}
+
+func TestAThrottledBatchIsTriedAgainAsABatch(t *testing.T) {
+	each(t, func(f *fixture) {
+		var calls atomic.Int64
+		a, err := recalc.NewBatch(f.config(), func(_ context.Context, ids []string) (map[string]int, error) {
+			if calls.Add(1) == 1 {
+				return nil, recalc.Throttled(errBroken, 0)
+			}
+			values := map[string]int{}
+			for _, id := range ids {
+				values[id] = 1
+			}
+			return values, nil
+		})
+		require.NoError(f.t, err)
+		ids, r := testenv.IDs("c", 50), &replica{Typed: a, f: f}
+		r.post(ids...)
+		r.run()
+		f.awaitFresh(ids...)
+		require.EqualValues(f.t, 2, calls.Load())
 	})
 }
 

@@ -25,7 +25,7 @@ type Claim struct {
 	Token string
 	// IDs may include malformed ones that another program added.
 	IDs []string
-	// Failed counts the ids, at the front of IDs, that have failed before.
+	// Failed counts the ids, at the front of IDs, that have used an attempt.
 	Failed int
 	// Expiries counts the claims that have expired while holding these ids.
 	Expiries int

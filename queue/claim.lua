@@ -3,7 +3,7 @@
 -- take an id that must run alone).
 -- Reply: '1' if there may be more to claim; how often these ids' claims have
 -- expired; ms since their window opened; how many of the ids, which come first,
--- have failed before; the ids.
+-- have used an attempt; the ids.
 -- Never repeated. If the reply is lost, nobody renews the claim and it expires.
 local token, want, ttl, alone = ARGV[1], ARGV[2], tonumber(ARGV[3]), ARGV[4] == 'true'
 
@@ -60,6 +60,9 @@ if #ids > 0 and redis.call('EXISTS', failures) == 1 then
       -- A plain SADD to pending leaves the id's older state behind.
       redis.call('ZREM', retrying, ids[i])
       if redis.call('ZREM', dead, ids[i]) == 1 then redis.call('HDEL', failures, ids[i]) end
+    end
+    -- An id that was only throttled is no suspect: a call for each would multiply the calls.
+    if record and string.sub(record, 1, 2) ~= '0 ' then
       suspects = suspects + 1
       ids[i], ids[suspects] = ids[suspects], ids[i]
     end
