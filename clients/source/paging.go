@@ -68,7 +68,8 @@ func (p *pager) counting() bool {
 }
 
 // pastEnd reports whether a failed page is how the source says that there is
-// none. That is believed only if the page before it looked like the last.
+// none. That is believed only if the page before it looked like the last, and
+// nothing showed that rows were missing.
 func (p *pager) pastEnd(status int) bool {
 	return p.confirming && (status == http.StatusNotFound || status == http.StatusBadRequest ||
 		status == http.StatusRequestedRangeNotSatisfiable || status == http.StatusNoContent)
@@ -233,7 +234,7 @@ func (p *pager) countedAll() bool {
 	case met && p.total.firm, page.pages.firm && page.number >= page.pages.rows:
 		return true
 	default:
-		p.confirming = page.noNext || page.seemsLast || (met && p.kept == p.total.rows)
+		p.confirming = (page.noNext || page.seemsLast || (met && p.kept == p.total.rows)) && p.checkWhole() == nil
 		return false
 	}
 }

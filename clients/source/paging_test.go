@@ -111,6 +111,8 @@ func TestPagingStories(t *testing.T) {
 		{"another list's end is not the end", byPage, tenths(2), []string{`{"d":[A],"tags":{"has_more":false,"total_pages":1}}`, `{"d":[B]}`, `{"d":[]}`}},
 		{"a total that is a lower bound", byPage, "error: partial", []string{`{"d":[A,B],"total":{"value":3,"relation":"gte"}}`, `{"d":[C]}`, `{"d":[]}`}},
 		{"404 once the count is met", byPage, tenths(2), []string{`{"count":2,"d":[A,B]}`, "404"}},
+		{"404 short of the count", byPage, "error: 404", []string{`{"count":3,"next":null,"d":[A,B]}`, "404"}},
+		{"404 short of the pages", byPage, "error: 404", []string{`{"total_pages":2,"last":true,"d":[A,B]}`, "404"}},
 		{"404 with no count", byPage, "error: 404", []string{`{"d":[A,B]}`, "404"}},
 		{"the last page repeats for ever", byPage, "error: those of page 2 again", []string{`{"d":[A,B]}`, `{"d":[C]}`}},
 		{"an ignored param and rows without ids", byPage, "error: again", []string{`{"total":4,"d":[V,V]}`}},
