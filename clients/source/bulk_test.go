@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/recalc/recalc/internal/testenv"
+	"github.com/recalc/recalc/queue"
 )
 
 const bulk = `source: {url: "${URL}/rows?ids={ids}", bulk: {size: 100, id: /of}}, fields: {sum: {op: sum, of: /v}}`
@@ -44,6 +45,12 @@ func TestBulkCallsKeepToTheirSizeAndToURLLimits(t *testing.T) {
 		require.Equal(t, "absent", got)
 	}
 	require.Equal(t, []string{"absent", "error: an id with a comma cannot go in a list of ids", "absent"}, outcomes(t, c, "a", "b,c", "d"))
+}
+
+func TestAFailedBulkCallsCauseFitsWhatTheQueueKeeps(t *testing.T) {
+	c := connect(t, define(t, serve(t, inTurn("404")), bulk))
+	err := c.Load(t.Context(), testenv.IDs("customer-", 100))[0].Err
+	require.Contains(t, queue.Clip(err.Error()), "the source answered 404")
 }
 
 func TestAnIDStaysOneValueInTheURL(t *testing.T) {

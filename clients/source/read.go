@@ -37,6 +37,8 @@ const (
 	readerSitOut   = time.Second
 	maxRedirects   = 5
 	maxThrottled   = 5 // times that one later page is asked for again
+	// maxShownURL leaves room for the cause, in what the queue and the log keep of an error.
+	maxShownURL = 140
 )
 
 // sink takes what a read finds.
@@ -90,10 +92,14 @@ func (r *reading) explain(u *url.URL, err error) error {
 		return err
 	}
 	err = excuseCrowding(err)
-	if r.page.number > 1 {
-		return fmt.Errorf("page %d, GET %s: %w", r.page.number, r.URL.Redact(u), err)
+	shown := r.URL.Redact(u)
+	if len(shown) > maxShownURL {
+		shown = shown[:maxShownURL] + "…"
 	}
-	return fmt.Errorf("GET %s: %w", r.URL.Redact(u), err)
+	if r.page.number > 1 {
+		return fmt.Errorf("page %d, GET %s: %w", r.page.number, shown, err)
+	}
+	return fmt.Errorf("GET %s: %w", shown, err)
 }
 
 // attempt is one page's requests: redirects, and the repeats that are worth making.
