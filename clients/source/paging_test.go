@@ -127,6 +127,7 @@ func TestPagingStories(t *testing.T) {
 		{"row_key is missing", "row_key: /key", "error: nothing at /key", []string{`{"d":[A]}`}},
 		{"an empty page with a cursor", byCursor, tenths(2), []string{`{"d":[A],"cursor":"a"}`, `{"d":[],"cursor":"b"}`, `{"d":[B]}`}},
 		{"the last cursor stays", byCursor, tenths(1), []string{`{"d":[A],"cursor":"a"}`, `{"d":[],"cursor":"a"}`}},
+		{"an offset that is a cursor", "paging: {cursor: {param: offset, from: /offset}}", tenths(2), []string{`{"d":[A],"offset":"itr7"}`, `{"d":[B]}`}},
 		{"more but no cursor", byCursor, "error: /has_more", []string{`{"d":[A],"has_more":true}`}},
 		{"a flag of any name", "paging: {cursor: {param: c, from: /cursor, more: /go}}", tenths(2), []string{`{"d":[A],"cursor":1,"go":true}`, `{"d":[B],"cursor":2,"go":false}`}},
 		{"no cursor in the last row", "paging: {cursor: {param: c, last_row: /id}}", "error: /id holds no cursor", []string{`{"d":[V]}`}},

@@ -218,6 +218,10 @@ func (w *envelopeWalk) note(word word, value []byte, depth int, onPath, near boo
 		}
 	case nextPage, cursor:
 		w.noteNext(value, depth, role)
+	case offset:
+		if value[0] == '"' && len(text) > 0 && text[0]|0x20-'a' < 26 {
+			w.noteNext(value, depth, cursor)
+		}
 	case section:
 		w.noteLinks(value, depth)
 	case total, firmTotal, pageCount, pageSize:

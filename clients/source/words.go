@@ -15,6 +15,7 @@ const (
 	lastPage                     // likewise, or the number of the last page
 	nextPage                     // a link, cursor or page number; empty on the last page
 	cursor                       // likewise, but perhaps the present page's own
+	offset                       // a cursor if it starts with a letter, as Airtable's does
 	total                        // rows on all pages, or perhaps on this one
 	firmTotal                    // rows on all pages
 	pageCount                    // pages in all
@@ -51,6 +52,7 @@ var words = func() map[string]word {
 			"nextrecordsurl nextoffset nextmarker nextcontinuationtoken continuationtoken lastevaluatedkey"},
 		{word{nextPage, false}, "next nexturl nexturi nexthref nextkey nextstart hydranext continuation continue"},
 		{word{cursor, false}, "cursor after aftercursor endcursor scrollid"},
+		{word{offset, false}, "offset"},
 		{word{total, false}, "total count items"},
 		{word{firmTotal, true}, "totalelements totalresults totalrecords totalentries totalrows totalhits totaldocs odatacount hydratotalitems numfound nbhits"},
 		{word{firmTotal, false}, "totalcount totalitems totalsize"},
