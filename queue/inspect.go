@@ -75,7 +75,7 @@ func instant(ms string) *time.Time {
 // List returns up to limit ids in a state, from cursor on. A limit of 0 means 100.
 func (q *Queue) List(ctx context.Context, state status.State, cursor string, limit int) (status.Page, error) {
 	if !slices.Contains([]status.State{status.Pending, status.Due, status.Running, status.Retrying, status.Dead}, state) {
-		return status.Page{}, fmt.Errorf("%w: state %.40q is not pending, due, running, retrying or dead", ErrBadCursor, state)
+		return status.Page{}, fmt.Errorf("%w: state is %.40q; use pending, due, running, retrying or dead", ErrBadCursor, state)
 	}
 	at := cursorForm.FindStringSubmatch(cursor)
 	if at == nil {

@@ -18,8 +18,6 @@ const (
 	maxBodyBytes            = 1 << 20
 	maxBodyDepth            = 64
 	maxCategoriesPerRequest = 100
-	defaultPageSize         = 100
-	maxPageSize             = 1000
 )
 
 var errHeadTooLarge = refusef(status.BadRequest, "the URL and headers are over %d KiB or %d lines", maxHeaderBytes>>10, maxHeaderLines)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/recalc/recalc"
 	"github.com/recalc/recalc/internal/auth"
+	"github.com/recalc/recalc/queue"
 	"github.com/recalc/recalc/status"
 )
 
@@ -29,27 +30,21 @@ func (s *Server) listQueues(x *exchange) error {
 }
 
 func showQueue(x *exchange) error {
-	queue, err := x.target.Status(x.ctx)
-	return answer(x, http.StatusOK, queue, err)
+	q, err := x.target.Status(x.ctx)
+	return answer(x, http.StatusOK, q, err)
 }
 
 func (x *exchange) query(name string) string { return string(x.http.QueryArgs().Peek(name)) }
 
-func listIDs(x *exchange) error {
-	state := status.State(x.query("state"))
-	if !slices.Contains([]status.State{status.Pending, status.Due, status.Running, status.Retrying, status.Dead}, state) {
-		return refusef(status.BadRequest, "state is %s; use pending, due, running, retrying or dead", quote(string(state)))
-	}
-	return listPage(x, state)
-}
+func listIDs(x *exchange) error { return listPage(x, status.State(x.query("state"))) }
 
 func listDead(x *exchange) error { return listPage(x, status.Dead) }
 
 func listPage(x *exchange, state status.State) (err error) {
-	limit := defaultPageSize
+	limit := 0
 	if text := x.query("limit"); text != "" {
-		if limit, err = strconv.Atoi(text); err != nil || limit < 1 || limit > maxPageSize {
-			return refusef(status.BadRequest, "limit is %s; use 1 to %d", quote(text), maxPageSize)
+		if limit, err = strconv.Atoi(text); err != nil || limit < 1 || limit > queue.MaxPage {
+			return refusef(status.BadRequest, "limit is %s; use 1 to %d", quote(text), queue.MaxPage)
 		}
 	}
 	page, err := x.target.IDs(x.ctx, state, x.query("cursor"), limit)
