@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/alicebob/miniredis/v2"
 	"github.com/stretchr/testify/require"
 
 	"github.com/recalc/recalc/clients/store"
@@ -118,6 +119,36 @@ func TestOnlyAnIDsOwnFailuresUseAttempts(t *testing.T) {
 		require.Equal(f.t, 1, f.add("a").Queued)
 		require.Equal(f.t, status.ID{ID: "a", State: status.Pending}, f.story("a").ID, "a dead id starts afresh")
 	})
+}
+
+func TestTheStoresClockGovernsAWorkerTwoMinutesOff(t *testing.T) {
+	for _, skew := range []time.Duration{-2 * time.Minute, 2 * time.Minute} {
+		server, now, worked := miniredis.RunT(t), time.Now().Add(skew), time.Now()
+		server.SetTime(now)
+		s, err := store.New(store.Config{URL: "redis://" + server.Addr(), Timeout: testenv.Patience})
+		require.NoError(t, err)
+		t.Cleanup(func() { s.Close() })
+		q, err := queue.New(queue.Config{Store: s, Key: testenv.QueueKey, Capacity: capacity, MaxAttempts: 3, ClaimTTL: time.Minute})
+		require.NoError(t, err)
+		f := fixture{Queue: q, t: t, ctx: t.Context()}
+
+		f.add("a")
+		require.Equal(t, 5*time.Second, f.look().UntilRipe(5*time.Second))
+		f.settle(f.running("a"), queue.Failed, worked)
+		require.Equal(t, 1, f.look().Retrying)
+		f.settle(f.running("a"), queue.Failed, worked)
+		require.Equal(t, 1, f.story("a").Attempts, "no load has succeeded since")
+
+		server.SetTime(now.Add(time.Second))
+		c := f.running("a")
+		f.settle(c, queue.Failed, time.Now())
+		require.Equal(t, 2, f.story("a").Attempts)
+
+		f.running("a")
+		require.Zero(t, f.look().Expired)
+		server.SetTime(now.Add(time.Minute + time.Second))
+		require.Equal(t, 1, f.look().Expired)
+	}
 }
 
 func TestAnIDPostedDuringItsLastAttemptIsNotParked(t *testing.T) {
