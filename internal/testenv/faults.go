@@ -150,16 +150,16 @@ func (s *Server) Swap(key string) {
 	s.t.Helper()
 	s.d.spoiled = true
 	s.AwaitHealthy()
-	replicas := s.Replicas(key)
+	old, replicas := s.Primary(key), s.Replicas(key)
 	if s.Topology == Cluster {
 		s.Replica(key).Do("CLUSTER", "FAILOVER")
-	} else {
-		// A sentinel refuses until it has had a fresh look at the replica.
-		Await(s.t, "a sentinel to start the failover", func() bool {
-			return s.d.sentinels[0].Client.Do(context.Background(), "SENTINEL", "FAILOVER", masterName).Err() == nil
-		})
 	}
 	Await(s.t, "a replica to take over", func() bool {
+		// A sentinel refuses until it has had a fresh look at the replica, or while
+		// a failover is under way, and abandons one that takes too long.
+		if s.Topology == Sentinel && s.d.sentinelsAgreeOn(old) {
+			s.d.sentinels[0].Client.Do(context.Background(), "SENTINEL", "FAILOVER", masterName)
+		}
 		return slices.ContainsFunc(replicas, func(n *Node) bool { return n.isPrimary() && s.serves(n, key) })
 	})
 }
