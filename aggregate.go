@@ -50,7 +50,7 @@ var (
 	// ErrBadSetting marks an override that is out of range.
 	ErrBadSetting = errors.New("bad setting")
 	// ErrNoSweep means that the aggregate has no way to list its ids.
-	ErrNoSweep = errors.New("the aggregate has no sweep")
+	ErrNoSweep = errors.New("the aggregate has no sweep; add one to its definition, or enqueue its ids")
 )
 
 // Aggregate is one kind of derived value, with its queue, cache and worker. It

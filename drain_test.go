@@ -13,6 +13,7 @@ import (
 
 	"github.com/recalc/recalc"
 	"github.com/recalc/recalc/cache"
+	"github.com/recalc/recalc/internal/sleep"
 	"github.com/recalc/recalc/internal/testenv"
 	"github.com/recalc/recalc/status"
 )
@@ -67,7 +68,7 @@ func TestAnIDPostedDuringItsComputationRunsExactlyOnceMore(t *testing.T) {
 func TestAnIDPostedWithoutPauseStillAdvances(t *testing.T) {
 	each(t, func(f *fixture) {
 		f.cfg.BatchDelay = 100 * time.Millisecond
-		f.follow(func(ctx context.Context, _ string) error { testenv.Sleep(ctx, 10*time.Millisecond); return nil })
+		f.follow(func(ctx context.Context, _ string) error { sleep.For(ctx, 10*time.Millisecond); return nil })
 		r, began, seen := f.start(), time.Now(), map[int]bool{0: true}
 		testenv.Await(f.t, "four values", func() bool {
 			r.post("hot")

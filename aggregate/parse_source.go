@@ -2,6 +2,7 @@ package aggregate
 
 import (
 	"cmp"
+	"errors"
 	"net/http"
 	"net/url"
 	"regexp"
@@ -203,15 +204,23 @@ func parseRate(n node) float64 {
 	if text == "" {
 		return 0
 	}
+	rate, err := ParseRate(text)
+	if err != nil {
+		n.reject(err.Error())
+	}
+	return rate
+}
+
+// ParseRate returns the calls a second of a rate such as 600/m.
+func ParseRate(text string) (float64, error) {
 	if parts := rateSyntax.FindStringSubmatch(text); parts != nil {
 		calls, _ := strconv.ParseFloat(parts[1], 64) // The pattern admits only numbers.
 		periods, _ := strconv.ParseFloat(cmp.Or(parts[2], "1"), 64)
 		if seconds := periods * rateUnits[parts[3]]; seconds > 0 && calls/seconds >= 1.0/86400 {
-			return calls / seconds
+			return calls / seconds, nil
 		}
 	}
-	n.reject("write calls per period, 1/d or more, such as 50/s, 600/m, 5000/h or 100/10s")
-	return 0
+	return 0, errors.New("write calls per period, 1/d or more, such as 50/s, 600/m, 5000/h or 100/10s")
 }
 
 func parseSweep(n node, source *Source) *Sweep {

@@ -1,7 +1,6 @@
 package cache_test
 
 import (
-	"bytes"
 	"context"
 	"log/slog"
 	"sync"
@@ -128,23 +127,6 @@ func (d *database) hold(what string) (held <-chan struct{}, release func()) {
 	return arrived, sync.OnceFunc(func() { close(released) })
 }
 
-type logBuffer struct {
-	mu   sync.Mutex
-	text bytes.Buffer
-}
-
-func (l *logBuffer) Write(p []byte) (int, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.text.Write(p)
-}
-
-func (l *logBuffer) String() string {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.text.String()
-}
-
 // shop is one process of a service that stands on every rung.
 type shop struct {
 	*cache.Cache
@@ -153,7 +135,7 @@ type shop struct {
 	s     *testenv.Server
 	store *store.Store
 	db    *database
-	log   *logBuffer
+	log   *testenv.Buffer
 	items *cache.Owner[item]
 	lists *cache.List[item]
 	pages *cache.Composite[[]item]
@@ -172,7 +154,7 @@ func linkedShop(t *testing.T, changes ...func(*store.Config)) (shop, *testenv.Li
 }
 
 func openShop(t *testing.T, server *testenv.Server, db *database, changes ...func(*store.Config)) shop {
-	s := shop{t: t, ctx: t.Context(), s: server, store: server.Open(t, changes...), db: db, log: &logBuffer{}}
+	s := shop{t: t, ctx: t.Context(), s: server, store: server.Open(t, changes...), db: db, log: &testenv.Buffer{}}
 	s.Cache = s.another(shopService)
 	s.items = must(cache.NewOwner(s.Cache, itemKind, db.source(), cache.Policy{}))
 	s.lists = must(cache.NewList(s.Cache, listKind, db.listSource(), cache.ListPolicy{}))

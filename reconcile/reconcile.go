@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/recalc/recalc/internal/sleep"
 	"github.com/recalc/recalc/queue"
 )
 
@@ -34,13 +35,6 @@ func Run(ctx context.Context, cfg Config) {
 			// The store may be starting too, and the next tick may be a day away.
 			wait = min(wait, 5*time.Second)
 		}
-		sleep(ctx, wait)
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
+		sleep.For(ctx, wait)
 	}
 }

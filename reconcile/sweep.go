@@ -15,6 +15,7 @@ import (
 
 	"github.com/recalc/recalc/cache"
 	"github.com/recalc/recalc/clients/store"
+	"github.com/recalc/recalc/internal/sleep"
 	"github.com/recalc/recalc/lock"
 	"github.com/recalc/recalc/queue"
 )
@@ -73,16 +74,13 @@ func NewSweeper(cfg SweepConfig) *Sweeper {
 // otherwise another within a second.
 func (s *Sweeper) Ask(ctx context.Context) error {
 	err := s.store.Call(sweepScript, s.record, "ask").Confirmed().Run(ctx).Err()
-	select {
-	case s.asked <- struct{}{}:
-	default:
-	}
+	sleep.Wake(s.asked)
 	return err
 }
 
 // Run sweeps whenever one is owed and no other replica is at it, until ctx ends.
 func (s *Sweeper) Run(ctx context.Context) {
-	for ; ctx.Err() == nil; s.awaitTurn(ctx) {
+	for ; ctx.Err() == nil; sleep.OrWake(ctx, sweepPoll, s.asked) {
 		if _, owed := s.owed(ctx); !owed || s.lock.Acquire(ctx) != nil {
 			continue
 		}
@@ -91,14 +89,6 @@ func (s *Sweeper) Run(ctx context.Context) {
 			s.holdingLock(ctx, func(ctx context.Context) { s.sweep(ctx, began) })
 		}
 		_ = s.lock.Release(context.WithoutCancel(ctx)) // otherwise it expires
-	}
-}
-
-func (s *Sweeper) awaitTurn(ctx context.Context) {
-	select {
-	case <-ctx.Done():
-	case <-s.asked:
-	case <-time.After(sweepPoll):
 	}
 }
 
@@ -119,7 +109,7 @@ func (s *Sweeper) holdingLock(ctx context.Context, f func(context.Context)) {
 	var renewer sync.WaitGroup
 	renewer.Go(func() {
 		// Acquire, unlike Renew, also takes back a lock that was evicted.
-		for sleep(ctx, s.ttl/3); ctx.Err() == nil; sleep(ctx, s.ttl/3) {
+		for sleep.For(ctx, s.ttl/3); ctx.Err() == nil; sleep.For(ctx, s.ttl/3) {
 			if errors.Is(s.lock.Acquire(ctx), lock.ErrBusy) {
 				cancel()
 			}

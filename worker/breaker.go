@@ -11,6 +11,7 @@ import (
 	"github.com/cenkalti/backoff/v4"
 
 	"github.com/recalc/recalc/cache"
+	"github.com/recalc/recalc/internal/sleep"
 	"github.com/recalc/recalc/status"
 )
 
@@ -126,7 +127,7 @@ func (b *Breaker) record(began time.Time, ids []string, results []cache.Result, 
 
 func (b *Breaker) succeed(began time.Time, id string) {
 	if b.failures >= failuresToTrip {
-		signal(b.healed)
+		sleep.Wake(b.healed)
 		b.trials.Reset()
 	}
 	b.failures, b.probeFailed, b.throttled = 0, false, false
@@ -164,7 +165,7 @@ func (b *Breaker) takeTrial() bool {
 
 func (b *Breaker) raiseDoubt() {
 	b.doubt = time.Now()
-	signal(b.doubted)
+	sleep.Wake(b.doubted)
 }
 
 // locked runs f under the breaker's mutex.
@@ -205,7 +206,7 @@ func (b *Breaker) goodID() (id string) {
 // suggest offers an id for the next probe, should no good one be known.
 func (b *Breaker) suggest(id string) {
 	b.locked(func() { b.suggested = id })
-	signal(b.doubted)
+	sleep.Wake(b.doubted)
 }
 
 func (b *Breaker) state() (s status.Source) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/recalc/recalc/cache"
 	"github.com/recalc/recalc/clients/store"
+	"github.com/recalc/recalc/internal/sleep"
 	"github.com/recalc/recalc/internal/traceid"
 	"github.com/recalc/recalc/queue"
 )
@@ -55,7 +56,7 @@ func (w *Worker) claimFor(ctx context.Context, d time.Duration) bool {
 				return took
 			}
 		} else {
-			sleep(ctx, time.Until(end), wake)
+			sleep.OrWake(ctx, time.Until(end), wake)
 		}
 		if time.Until(end) <= 0 {
 			break

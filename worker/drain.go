@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/recalc/recalc/internal/sleep"
 	"github.com/recalc/recalc/lock"
 	"github.com/recalc/recalc/queue"
 )
@@ -29,7 +30,7 @@ type lockState struct {
 
 func (w *Worker) drain(ctx context.Context) {
 	for ctx.Err() == nil {
-		sleep(ctx, w.turn(ctx), w.wake)
+		sleep.OrWake(ctx, w.turn(ctx), w.wake)
 	}
 }
 

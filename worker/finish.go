@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/recalc/recalc/cache"
+	"github.com/recalc/recalc/internal/sleep"
 	"github.com/recalc/recalc/queue"
 )
 
@@ -25,13 +26,13 @@ func (w *Worker) finishLoop(ctx context.Context) {
 		w.mu.Unlock()
 		switch {
 		case waiting == 0 && len(w.unsettled) == 0:
-			sleep(ctx, time.Hour, w.finished)
+			sleep.OrWake(ctx, time.Hour, w.finished)
 			continue
 		case more && waiting < w.cfg.BatchSize:
-			sleep(ctx, linger, w.finished)
+			sleep.OrWake(ctx, linger, w.finished)
 		}
 		if w.finish(steps) != nil {
-			sleep(ctx, settleRetry, nil)
+			sleep.For(ctx, settleRetry)
 		}
 	}
 }
@@ -134,7 +135,7 @@ func (w *Worker) forget(results []result) {
 		w.freshness = c.Waited + time.Since(c.taken)
 	}
 	w.mu.Unlock()
-	signal(w.freed)
+	sleep.Wake(w.freed)
 	if w.cfg.OnFresh != nil {
 		for c, n := range fresh {
 			w.cfg.OnFresh(c.Waited+time.Since(c.taken), n)

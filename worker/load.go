@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/recalc/recalc/cache"
+	"github.com/recalc/recalc/internal/sleep"
 	"github.com/recalc/recalc/queue"
 )
 
@@ -108,9 +109,9 @@ func (w *Worker) conclude(r result) {
 	w.loading--
 	w.unstored += len(r.value)
 	if n := len(w.results); n == 1 || n == w.cfg.BatchSize || w.loading == 0 {
-		signal(w.finished)
+		sleep.Wake(w.finished)
 	}
 	if w.stopping || w.room() > 0 {
-		signal(w.freed)
+		sleep.Wake(w.freed)
 	}
 }

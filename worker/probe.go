@@ -3,6 +3,8 @@ package worker
 import (
 	"context"
 	"time"
+
+	"github.com/recalc/recalc/internal/sleep"
 )
 
 // Run sends the probes, until ctx ends. Their results are not stored.
@@ -17,10 +19,10 @@ func (b *Breaker) Run(ctx context.Context) {
 		probes.Reset()
 		// Once it has tripped, every id waits for the probe.
 		for end := time.Now().Add(probeDelay); b.closed() && time.Until(end) > 0 && ctx.Err() == nil; {
-			sleep(ctx, time.Until(end), b.doubted)
+			sleep.OrWake(ctx, time.Until(end), b.doubted)
 		}
 		for ctx.Err() == nil && b.probe(ctx) {
-			sleep(ctx, probes.NextBackOff(), nil)
+			sleep.For(ctx, probes.NextBackOff())
 		}
 	}
 }

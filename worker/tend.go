@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/recalc/recalc/cache"
+	"github.com/recalc/recalc/internal/sleep"
 	"github.com/recalc/recalc/queue"
 )
 
@@ -30,7 +31,7 @@ func (w *Worker) tendLoop(ctx context.Context) {
 			w.report(ctx)
 			w.summarize(false)
 		}
-		sleep(ctx, every, nil)
+		sleep.For(ctx, every)
 	}
 }
 

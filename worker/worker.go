@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/recalc/recalc/cache"
+	"github.com/recalc/recalc/internal/sleep"
 	"github.com/recalc/recalc/lock"
 	"github.com/recalc/recalc/queue"
 )
@@ -123,7 +124,7 @@ func New(cfg Config) *Worker {
 }
 
 // Wake makes the worker look at the queue now rather than at its next turn.
-func (w *Worker) Wake() { signal(w.wake) }
+func (w *Worker) Wake() { sleep.Wake(w.wake) }
 
 // Run works until ctx ends. It then claims no more, gives the loads under way
 // their grace, and hands back the rest. Call it once.
@@ -166,7 +167,7 @@ func (w *Worker) awaitLoads(ctx context.Context) {
 	defer w.mu.Unlock()
 	for len(w.active) > 0 && time.Until(end) > 0 {
 		w.mu.Unlock()
-		sleep(ctx, time.Until(end), w.freed)
+		sleep.OrWake(ctx, time.Until(end), w.freed)
 		w.mu.Lock()
 	}
 	for t := range w.active {

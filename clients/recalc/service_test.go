@@ -39,7 +39,7 @@ func startService() (url, token string, stop func()) {
 	env := map[string]string{
 		"JWT_SECRET": testenv.Secret, "PRODUCTS_SERVICE_URL": products.URL, "BATCH_DELAY_SECONDS": "3600", "CACHE_COMMAND_TIMEOUT_MS": "30000",
 	}
-	cfg := must(config.Load(func(name string) (string, bool) { return env[name], env[name] != "" }))
+	cfg := must(config.Load(config.EnvOf(env)))
 	ln := must(net.Listen("tcp", "127.0.0.1:0"))
 	ctx, cancel := context.WithCancel(context.Background())
 	ended := make(chan error)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/recalc/recalc/cache"
 	"github.com/recalc/recalc/clients/store"
+	"github.com/recalc/recalc/internal/sleep"
 )
 
 var (
@@ -109,8 +110,8 @@ func (l *limiter) wait(ctx context.Context, t turn) error {
 			if held > min(time.Until(giveUp), t.sitOut) {
 				return turnedAway("the source asked for a pause", held)
 			}
-			if err := sleep(ctx, held); err != nil {
-				return err
+			if sleep.For(ctx, held); ctx.Err() != nil {
+				return ctx.Err()
 			}
 			continue
 		}
@@ -176,7 +177,8 @@ func (l *limiter) take(ctx context.Context, t turn, rate float64, giveUp time.Ti
 		return nil
 	}
 	calls := max(1, min(waiting, int(rate*burst.Seconds())))
-	cost := time.Duration(min(float64(calls)/rate, (24*time.Hour).Seconds()) * float64(time.Second))
+	// The store counts in microseconds, and takes a cost of 0 for no booking.
+	cost := max(time.Duration(min(float64(calls)/rate, (24*time.Hour).Seconds())*float64(time.Second)), time.Microsecond)
 	patience := max(time.Until(giveUp), 0)
 	wait := l.book(ctx, cost, patience)
 	if wait > patience {
@@ -184,7 +186,7 @@ func (l *limiter) take(ctx context.Context, t turn, rate float64, giveUp time.Ti
 		return turnedAway(busy, min(wait-patience, time.Minute))
 	}
 	lane.booked, lane.expires = calls-1, time.Now().Add(max(wait, 0)+2*burst)
-	if sleep(ctx, wait) != nil {
+	if sleep.For(ctx, wait); ctx.Err() != nil {
 		lane.booked = 0
 		return turnedAway(busy, 0)
 	}
@@ -227,16 +229,4 @@ func (l *limiter) ask(ctx context.Context, cost, patience, hold time.Duration) (
 
 func millis(d time.Duration) string {
 	return strconv.FormatFloat(float64(d.Microseconds())/1000, 'f', -1, 64)
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	if d <= 0 {
-		return nil
-	}
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }

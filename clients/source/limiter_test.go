@@ -206,7 +206,7 @@ func TestARaisedRateTakesEffectAcrossTheFleet(t *testing.T) {
 		limiters, impatient := fleet(t, s, 1.0/3600), turn{patience: time.Minute}
 		require.NoError(t, limiters[0].wait(t.Context(), impatient))
 		require.ErrorIs(t, limiters[1].wait(t.Context(), impatient), cache.ErrOverloaded)
-		limiters[1].setRate(100)
+		limiters[1].setRate(1e9)
 		require.NoError(t, limiters[1].wait(t.Context(), impatient))
 	})
 }

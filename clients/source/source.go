@@ -160,7 +160,7 @@ func (c *Client) load(ctx context.Context, ids []string, results []cache.Result)
 // List returns every id in the sweep's listing, or an error: never a part.
 func (c *Client) List(ctx context.Context) ([]string, error) {
 	if c.sweep == nil {
-		return nil, errors.New("the aggregate has no sweep")
+		return nil, errors.New("the aggregate has no sweep; add one to its definition")
 	}
 	list := listing{sweep: c.def.Sweep}
 	if err := c.sweep.read(ctx, c.sweep.URL.For(), &list); err != nil {

@@ -1,7 +1,6 @@
 package store_test
 
 import (
-	"bytes"
 	"log/slog"
 	"strings"
 	"sync"
@@ -194,22 +193,7 @@ func TestCloseReturnsDuringAnOutage(t *testing.T) {
 }
 
 // logs collects a Store's log.
-type logs struct {
-	mu   sync.Mutex
-	text bytes.Buffer
-}
-
-func (l *logs) Write(p []byte) (int, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.text.Write(p)
-}
-
-func (l *logs) String() string {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.text.String()
-}
+type logs struct{ testenv.Buffer }
 
 func (l *logs) attach(cfg *store.Config) { cfg.Logger = slog.New(slog.NewTextHandler(l, nil)) }
 

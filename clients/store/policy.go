@@ -9,6 +9,8 @@ import (
 
 	"github.com/redis/go-redis/v9/auth"
 	"github.com/sony/gobreaker/v2"
+
+	"github.com/recalc/recalc/internal/sleep"
 )
 
 const (
@@ -65,7 +67,7 @@ func (s *Store) retry(ctx context.Context, calls []*Call) {
 		if len(again) == 0 {
 			return
 		}
-		if sleep(ctx, pause); ctx.Err() != nil {
+		if sleep.For(ctx, pause); ctx.Err() != nil {
 			return
 		}
 		s.attempt(again)
@@ -129,7 +131,7 @@ func (sh *shard) tripped() bool {
 // do not connect together, and then logs in. Calling it is optional, and an
 // error need not stop a start: the Store connects whenever it can.
 func (s *Store) Connect(ctx context.Context) error {
-	sleep(ctx, rand.N(s.cfg.Stagger+1))
+	sleep.For(ctx, rand.N(s.cfg.Stagger+1))
 	if s.cfg.Credentials != nil {
 		// A first token can take longer than any command may.
 		ctx, cancel := context.WithTimeout(ctx, credentialsTimeout)

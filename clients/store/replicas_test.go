@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/recalc/recalc/clients/store"
+	"github.com/recalc/recalc/internal/sleep"
 	"github.com/recalc/recalc/internal/testenv"
 )
 
@@ -85,7 +86,7 @@ func confirmDuring(t *testing.T, s *testenv.Server, st *store.Store, fault func(
 			if st.Command("sadd", []string{"{k}set"}, strconv.Itoa(i)).Confirmed().Run(ctx).Err() == nil {
 				members = append(members, strconv.Itoa(i))
 			}
-			testenv.Sleep(ctx, 5*time.Millisecond)
+			sleep.For(ctx, 5*time.Millisecond)
 		}
 		confirmed <- members
 	}()
@@ -190,4 +191,18 @@ func TestAFullServerConfirmsWhatItRunsAndKeepsNoMarker(t *testing.T) {
 
 		assert.Empty(t, s.Keys("*"))
 	})
+}
+
+// Between a promotion and its announcement, a process that starts is sent to the old primary.
+func TestAProcessThatNeverSawTheReplicaStillMissesIt(t *testing.T) {
+	t.Parallel()
+	old, promoted := testenv.Real(t, testenv.On(testenv.Standalone)), testenv.Real(t, testenv.On(testenv.Standalone))
+	promoted.Nodes()[0].Follow(old.Nodes()[0])
+	promoted.Nodes()[0].Do("REPLICAOF", "NO", "ONE")
+	testenv.Await(t, "the replica to hang up", func() bool { return old.Nodes()[0].Info("replication", "connected_slaves") == "0" })
+
+	st := old.Open(t, testenv.Timeout(0))
+	require.ErrorIs(t, confirmedBump(t, st, "k").Err(), store.ErrUnavailable)
+	require.NoError(t, confirmedBump(t, promoted.Open(t), "k").Err(), "the new primary has lost no replica")
+	awaitConfirming(t, st)
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/recalc/recalc/internal/merge"
+	"github.com/recalc/recalc/internal/sleep"
 )
 
 // maxPipeline bounds the calls that strangers put in one pipeline.
@@ -67,7 +68,7 @@ func (sh *shard) reconnect() {
 		defer sh.replacing.Store(false)
 		old := sh.client.Swap(sh.dial())
 		sh.replicas.doubt()
-		sleep(s.life, s.cfg.Timeout) // calls under way end by then
+		sleep.For(s.life, s.cfg.Timeout) // calls under way end by then
 		_ = old.Close()
 	})
 }
@@ -176,10 +177,3 @@ func (sh *shard) observe(err error) {
 }
 
 func readOnly(err error) bool { return err != nil && strings.Contains(err.Error(), "READONLY") }
-
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-}

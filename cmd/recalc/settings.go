@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/recalc/recalc/aggregate"
 	"github.com/recalc/recalc/clients/recalc"
 	"github.com/recalc/recalc/internal/auth"
 	"github.com/recalc/recalc/internal/config"
@@ -57,7 +58,7 @@ Overrides are kept in the store, so they outlast restarts and deployments until 
 	flags.Func("max-stale", "the `time` that an old value may outlive a change", into(&changes.MaxStale, parseSeconds))
 	flags.Func("batch-delay", "the `time` for which requests are collapsed", into(&changes.BatchDelay, parseSeconds))
 	flags.Func("concurrency", "each worker's source `calls` at once", into(&changes.Concurrency, parseWhole))
-	flags.Func("rate", "the fleet's source `calls` a second; 0 is no limit", into(&changes.Rate, parseRate))
+	flags.Func("rate", "the fleet's source `calls` a second, or per period as in 600/m; 0 is no limit", into(&changes.Rate, parseRate))
 	flags.BoolVar(&reset, "reset", false, "clear every override")
 	return cmd
 }
@@ -92,7 +93,7 @@ func parseWhole(text string) (int, error) {
 func parseRate(text string) (float64, error) {
 	n, err := strconv.ParseFloat(strings.TrimSuffix(text, "/s"), 64)
 	if err != nil || math.IsNaN(n) || math.IsInf(n, 0) {
-		return 0, errors.New("use calls a second, such as 50 or 0.5")
+		return aggregate.ParseRate(text)
 	}
 	return n, nil
 }

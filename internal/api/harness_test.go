@@ -2,7 +2,6 @@ package api
 
 import (
 	"bufio"
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -12,7 +11,6 @@ import (
 	"net"
 	"net/http"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -42,7 +40,7 @@ type rig struct {
 	addr   string
 	admin  string
 	client *http.Client
-	log    lockedBuffer
+	log    testenv.Buffer
 	grace  time.Duration
 	loads  atomic.Int64
 	// release ends the loads that hang.
@@ -247,23 +245,6 @@ func (r *rig) awaitPhase(want phase, n int) {
 func (r *rig) awaitUsed(b *budget, n int64) {
 	r.t.Helper()
 	testenv.Await(r.t, fmt.Sprintf("a budget's use to be %d", n), func() bool { return b.used.Load() == n })
-}
-
-type lockedBuffer struct {
-	mu sync.Mutex
-	b  bytes.Buffer
-}
-
-func (l *lockedBuffer) Write(p []byte) (int, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.b.Write(p)
-}
-
-func (l *lockedBuffer) String() string {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.b.String()
 }
 
 func idsBody(field string, ids []string) string {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/recalc/recalc/clients/store"
+	"github.com/recalc/recalc/internal/sleep"
 	"github.com/recalc/recalc/internal/testenv"
 )
 
@@ -23,7 +24,7 @@ func (r *run) lane(calm time.Duration, faults []fault) part {
 	return func(ctx context.Context, rng *rand.Rand) {
 		for len(faults) > 0 {
 			for _, i := range rng.Perm(len(faults)) {
-				if testenv.Sleep(ctx, between(rng, calm/4, 7*calm/4)); ctx.Err() != nil {
+				if sleep.For(ctx, between(rng, calm/4, 7*calm/4)); ctx.Err() != nil {
 					return
 				}
 				span := r.time(func() { faults[i].inject(rng) })

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/recalc/recalc/internal/sleep"
 	"github.com/recalc/recalc/internal/testenv"
 	"github.com/recalc/recalc/status"
 )
@@ -26,7 +27,7 @@ var (
 // It waits for none before the next, so a frozen replica holds up no other.
 func every(ctx context.Context, pause time.Duration, plan func() func()) {
 	var requests sync.WaitGroup
-	for ; ctx.Err() == nil; testenv.Sleep(ctx, pause) {
+	for ; ctx.Err() == nil; sleep.For(ctx, pause) {
 		requests.Go(plan())
 	}
 	requests.Wait()
@@ -49,7 +50,7 @@ func (r *run) changeQuiet(ctx context.Context, rng *rand.Rand) {
 		replica, other, again := pick(rng, r.replicas), pick(rng, r.replicas), between(rng, 0, 2*window)
 		return func() {
 			r.change(replica, aggregate, quietIDs[at:at+3])
-			testenv.Sleep(ctx, again)
+			sleep.For(ctx, again)
 			r.change(other, aggregate, quietIDs[at:at+2])
 		}
 	})

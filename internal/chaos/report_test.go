@@ -14,6 +14,7 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"github.com/recalc/recalc/internal/sleep"
 	"github.com/recalc/recalc/internal/testenv"
 )
 
@@ -51,7 +52,7 @@ type sample struct {
 }
 
 func (r *run) keepSampling(ctx context.Context, _ *rand.Rand) {
-	for ; ctx.Err() == nil; testenv.Sleep(ctx, max(*duration/20, 5*time.Second)) {
+	for ; ctx.Err() == nil; sleep.For(ctx, max(*duration/20, 5*time.Second)) {
 		r.takeSample(r.now().Round(time.Second).String())
 	}
 }

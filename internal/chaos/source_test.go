@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/recalc/recalc/internal/testenv"
+	"github.com/recalc/recalc/internal/sleep"
 )
 
 // recorder is a History in the making.
@@ -119,7 +119,7 @@ func (s *source) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			ail = pick(s.rng, s.mood.ailments)
 		}
 	})
-	testenv.Sleep(r.Context(), delay)
+	sleep.For(r.Context(), delay)
 
 	rows := fmt.Sprintf(`[{"serial":%d}]`, serial)
 	w.Header().Set("Content-Type", "application/json")

@@ -12,7 +12,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/recalc/recalc/clients/store"
-	"github.com/recalc/recalc/internal/testenv"
+	"github.com/recalc/recalc/internal/sleep"
 )
 
 const (
@@ -68,7 +68,7 @@ end
 return places`
 
 func (r *run) watch(ctx context.Context, _ *rand.Rand) {
-	for ; ctx.Err() == nil; testenv.Sleep(ctx, lookEvery) {
+	for ; ctx.Err() == nil; sleep.For(ctx, lookEvery) {
 		for _, aggregate := range draining {
 			r.look(aggregate, r.watched.ids(aggregate))
 		}
@@ -114,7 +114,7 @@ func (r *run) look(aggregate string, ids []string) (unfinished int) {
 }
 
 func (r *run) keepHauling(ctx context.Context, _ *rand.Rand) {
-	for ; ctx.Err() == nil; testenv.Sleep(ctx, 500*time.Millisecond) {
+	for ; ctx.Err() == nil; sleep.For(ctx, 500*time.Millisecond) {
 		r.haul()
 	}
 }
@@ -141,7 +141,7 @@ type lineage struct {
 }
 
 func (r *run) watchLineage(ctx context.Context, _ *rand.Rand) {
-	for ; r.replicated() && ctx.Err() == nil; testenv.Sleep(ctx, 2*lookEvery) {
+	for ; r.replicated() && ctx.Err() == nil; sleep.For(ctx, 2*lookEvery) {
 		r.lookAtLineage()
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/recalc/recalc/internal/sleep"
 	"github.com/recalc/recalc/internal/testenv"
 	"github.com/recalc/recalc/status"
 )
@@ -27,7 +28,7 @@ func failover(t *testing.T, r *rig, target time.Duration, candidates []*testenv.
 	var promoted atomic.Pointer[time.Time]
 	for _, node := range candidates {
 		go func() {
-			for ctx := t.Context(); ctx.Err() == nil && promoted.Load() == nil; testenv.Sleep(ctx, 20*time.Millisecond) {
+			for ctx := t.Context(); ctx.Err() == nil && promoted.Load() == nil; sleep.For(ctx, 20*time.Millisecond) {
 				if node.Info("replication", "role") == "master" {
 					promoted.CompareAndSwap(nil, new(time.Now()))
 				}

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/recalc/recalc/internal/sleep"
 	"github.com/recalc/recalc/internal/testenv"
 )
 
@@ -83,7 +84,7 @@ func hotIDs(t *testing.T, r *rig) {
 	start := time.Now()
 	for _, replica := range replicas {
 		callers.Go(func() {
-			for ; ctx.Err() == nil; testenv.Sleep(ctx, 20*time.Millisecond) {
+			for ; ctx.Err() == nil; sleep.For(ctx, 20*time.Millisecond) {
 				r.Source.Change(ids...)
 				assert.Equal(t, http.StatusAccepted, replica.Enqueue(ids...).Status)
 			}

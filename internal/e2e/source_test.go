@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/recalc/recalc/internal/sleep"
 	"github.com/recalc/recalc/internal/testenv"
 	"github.com/recalc/recalc/status"
 )
@@ -71,7 +72,7 @@ func TestThreeReplicasShareABacklog(t *testing.T) {
 	r.Source.Follow(func(ctx context.Context, _ testenv.Call) int {
 		count(1)
 		defer count(-1)
-		testenv.Sleep(ctx, latency)
+		sleep.For(ctx, latency)
 		return 0
 	})
 

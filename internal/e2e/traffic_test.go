@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/recalc/recalc/internal/sleep"
 	"github.com/recalc/recalc/internal/testenv"
 )
 
@@ -48,7 +49,7 @@ func (r *rig) startTraffic(replicas ...*testenv.Replica) *traffic {
 		callers.Go(func() {
 			for n := 0; ctx.Err() == nil; n++ {
 				tr.turn(replica, n)
-				testenv.Sleep(ctx, 40*time.Millisecond)
+				sleep.For(ctx, 40*time.Millisecond)
 			}
 		})
 	}

@@ -19,6 +19,8 @@ import (
 	"time"
 
 	"github.com/alicebob/miniredis/v2"
+
+	"github.com/recalc/recalc/internal/sleep"
 )
 
 const (
@@ -80,7 +82,7 @@ func (s *Server) Close() {
 // passTime makes TTLs run down, which miniredis leaves to its owner.
 func (s *Server) passTime(ctx context.Context) {
 	last, wait := time.Now(), minTick
-	for sleep(ctx, wait) {
+	for sleep.For(ctx, wait); ctx.Err() == nil; sleep.For(ctx, wait) {
 		now := time.Now()
 		s.redis.FastForward(now.Sub(last))
 		last, wait = now, min(max(10*time.Since(now), minTick), maxTick)
@@ -92,7 +94,7 @@ func (s *Server) accept(ctx context.Context) {
 		conn, err := s.listener.Accept()
 		if err == nil {
 			s.running.Go(func() { s.admit(ctx, conn) })
-		} else if !sleep(ctx, minTick) { // Running out of descriptors passes.
+		} else if sleep.For(ctx, minTick); ctx.Err() != nil { // Running out of descriptors passes.
 			return
 		}
 	}
@@ -125,13 +127,3 @@ type peekedConn struct {
 }
 
 func (c peekedConn) Read(p []byte) (int, error) { return c.reader.Read(p) }
-
-// sleep waits for d, and reports false if ctx ended first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
-}

@@ -1,20 +1,16 @@
-package worker
+// Package sleep waits in ways that a context or another goroutine can cut short.
+package sleep
 
 import (
 	"context"
 	"time"
 )
 
-// signal wakes whoever waits on c, now or next.
-func signal(c chan struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}
+// For waits for d, or for the end of ctx.
+func For(ctx context.Context, d time.Duration) { OrWake(ctx, d, nil) }
 
-// sleep waits for d, for wake or for the end of ctx.
-func sleep(ctx context.Context, d time.Duration, wake <-chan struct{}) {
+// OrWake is For, but also returns after a Wake of wake.
+func OrWake(ctx context.Context, d time.Duration, wake <-chan struct{}) {
 	if d <= 0 {
 		return
 	}
@@ -24,5 +20,13 @@ func sleep(ctx context.Context, d time.Duration, wake <-chan struct{}) {
 	case <-ctx.Done():
 	case <-timer.C:
 	case <-wake:
+	}
+}
+
+// Wake wakes whoever waits on c, now or next. c must have room for one.
+func Wake(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
 	}
 }

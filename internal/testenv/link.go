@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/recalc/recalc/internal/sleep"
 )
 
 // Link is a TCP relay that can misbehave. Its methods are safe for concurrent
@@ -270,6 +272,6 @@ func (l *Link) onReply(ctx context.Context, r *relay) (pass bool) {
 		r.deaf = r.deaf || l.silent
 		pass, delay = !r.deaf, l.delay
 	})
-	Sleep(ctx, delay)
+	sleep.For(ctx, delay)
 	return pass
 }

@@ -11,6 +11,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/recalc/recalc/internal/sleep"
 )
 
 // Source imitates the products service. Every category has one product, whose
@@ -133,7 +135,7 @@ func (s *Source) Fail(status int) { s.Follow(func(context.Context, Call) int { r
 // Delay answers later calls after d.
 func (s *Source) Delay(d time.Duration) {
 	s.Follow(func(ctx context.Context, _ Call) int {
-		Sleep(ctx, d)
+		sleep.For(ctx, d)
 		return 0
 	})
 }

@@ -15,7 +15,6 @@ package testenv
 
 import (
 	"cmp"
-	"context"
 	"flag"
 	"fmt"
 	"os"
@@ -190,17 +189,6 @@ func AwaitWithin(t testing.TB, limit time.Duration, what string, done func() boo
 		time.Sleep(min(2*time.Millisecond+waited/10, 50*time.Millisecond))
 	}
 	return time.Since(start)
-}
-
-// Sleep waits for d, or until ctx ends.
-func Sleep(ctx context.Context, d time.Duration) {
-	if d <= 0 {
-		return
-	}
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
 }
 
 // Need returns the path of a program. Without it the test is skipped, or fails if CI is true.

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/recalc/recalc/internal/sleep"
 	"github.com/recalc/recalc/internal/testenv"
 )
 
@@ -62,7 +63,7 @@ func TestNothingOutlivesAKilledTestBinary(t *testing.T) {
 	s := testenv.Real(t, testenv.On(testenv.Standalone))
 	if os.Getenv(child) != "" {
 		fmt.Println(s.Nodes()[0].Addr, s.Client.ConfigGet(t.Context(), "dir").Val()["dir"])
-		testenv.Sleep(t.Context(), testenv.Patience)
+		sleep.For(t.Context(), testenv.Patience)
 		return
 	}
 	cmd := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")
