@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/require"
 
 	"github.com/recalc/recalc/clients/store"
@@ -150,16 +151,18 @@ func (s *Server) Swap(key string) {
 	s.t.Helper()
 	s.d.spoiled = true
 	s.AwaitHealthy()
-	old, replicas := s.Primary(key), s.Replicas(key)
+	replicas := s.Replicas(key)
 	if s.Topology == Cluster {
 		s.Replica(key).Do("CLUSTER", "FAILOVER")
+	} else {
+		// One that last saw the replica as a primary would demote it again at once.
+		Await(s.t, "every sentinel to see the replicas as such", s.d.sentinelsSeeReplicas)
+		// A sentinel refuses until it has had a fresh look at the replica.
+		Await(s.t, "a sentinel to start the failover", func() bool {
+			return s.d.sentinels[0].Client.Do(context.Background(), "SENTINEL", "FAILOVER", masterName).Err() == nil
+		})
 	}
 	Await(s.t, "a replica to take over", func() bool {
-		// A sentinel refuses until it has had a fresh look at the replica, or while
-		// a failover is under way, and abandons one that takes too long.
-		if s.Topology == Sentinel && s.d.sentinelsAgreeOn(old) {
-			s.d.sentinels[0].Client.Do(context.Background(), "SENTINEL", "FAILOVER", masterName)
-		}
 		return slices.ContainsFunc(replicas, func(n *Node) bool { return n.isPrimary() && s.serves(n, key) })
 	})
 }
@@ -240,6 +243,18 @@ func (d *deployment) sentinelsAgreeOn(primary *Node) bool {
 		}
 	}
 	return true
+}
+
+func (d *deployment) sentinelsSeeReplicas() bool {
+	return !slices.ContainsFunc(d.sentinels, func(n *Node) bool {
+		if !n.Up() {
+			return false
+		}
+		cmd := redis.NewMapStringStringSliceCmd(context.Background(), "SENTINEL", "REPLICAS", masterName)
+		return n.Client.Process(context.Background(), cmd) != nil || slices.ContainsFunc(cmd.Val(), func(replica map[string]string) bool {
+			return replica["role-reported"] != "slave" || strings.Contains(replica["flags"], "down")
+		})
+	})
 }
 
 // Slot returns the hash slot of key, as the cluster computes it.
