@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"unsafe"
 
 	"github.com/redis/go-redis/v9"
 )
@@ -62,7 +63,8 @@ func (s *Store) Get(ctx context.Context, key string) ([]byte, error) {
 	if text == "" {
 		return []byte{}, err
 	}
-	return redis.NewStringResult(text, err).Bytes() // which makes no copy
+	// Not copied, as in go-redis's StringCmd.Bytes: nothing else has the reply.
+	return unsafe.Slice(unsafe.StringData(text), len(text)), err
 }
 
 // Confirmed makes the call fail unless the replicas have what it wrote, and
