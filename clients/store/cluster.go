@@ -45,8 +45,7 @@ func (s *Store) route(calls []*Call, deadline time.Time) map[*shard][]*Call {
 		fail(calls, err)
 		return nil
 	}
-	ctx, cancel := context.WithDeadline(context.Background(), deadline)
-	defer cancel()
+	ctx := s.until(deadline)
 	groups := make(map[*shard][]*Call, 1)
 	for _, c := range calls {
 		sh := c.target

@@ -48,6 +48,21 @@ func (s *Store) attempt(calls []*Call) {
 	}
 }
 
+// until returns a context that ends at deadline, or up to a fiftieth of the
+// timeout sooner. Round trips share it: starting a timer for each would wake
+// another thread, which adds a quarter to a lone GET on a near server.
+func (s *Store) until(deadline time.Time) context.Context {
+	if last := s.timed.Load(); last != nil {
+		if end, _ := (*last).Deadline(); !end.After(deadline) && deadline.Sub(end) < s.cfg.Timeout/50 {
+			return *last
+		}
+	}
+	ctx, cancel := context.WithDeadline(context.Background(), deadline)
+	_ = cancel // the deadline releases it
+	s.timed.Store(new(ctx))
+	return ctx
+}
+
 // Chain runs first and then last, and returns the first error. On one server
 // that takes a single round trip, and last runs whatever becomes of first.
 func Chain(ctx context.Context, first []*Call, last *Call) error {

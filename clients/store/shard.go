@@ -99,9 +99,7 @@ func (sh *shard) exchange(batch []request, confirm bool) {
 	if len(calls) == 0 {
 		return
 	}
-	ctx, cancel := context.WithDeadline(context.Background(), deadline)
-	defer cancel()
-	client := sh.client.Load()
+	ctx, client := sh.store.until(deadline), sh.client.Load()
 
 	acks := 0
 	if confirm {

@@ -88,6 +88,8 @@ type Store struct {
 	shards sync.Map // address -> *shard
 
 	refusal atomic.Pointer[refusal]
+	// timed is the context that until made last.
+	timed atomic.Pointer[context.Context]
 
 	// life ends at Close, and with it the probes that wg counts.
 	life context.Context
