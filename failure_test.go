@@ -111,6 +111,15 @@ func TestAPanicFailsOneID(t *testing.T) {
 	})
 }
 
+// firstVersions is a batch function's answer for ids that have each changed once.
+func firstVersions(ids []string) map[string]int {
+	values := map[string]int{}
+	for _, id := range ids {
+		values[id] = 1
+	}
+	return values
+}
+
 func TestOneBadIDInABatchParksNoOther(t *testing.T) {
 	each(t, func(f *fixture) {
 		f.cfg.MaxAttempts = 2
@@ -118,11 +127,7 @@ func TestOneBadIDInABatchParksNoOther(t *testing.T) {
 			if slices.Contains(ids, "bad") {
 				panic("no such row")
 			}
-			values := map[string]int{}
-			for _, id := range ids {
-				values[id] = 1
-			}
-			return values, nil
+			return firstVersions(ids), nil
 		})
 		require.NoError(f.t, err)
 		ids, r := testenv.IDs("c", 50), &replica{Typed: a, f: f}
@@ -155,11 +160,7 @@ func TestAThrottledBatchIsTriedAgainAsABatch(t *testing.T) {
 			if calls.Add(1) == 1 {
 				return nil, recalc.Throttled(errBroken, 0)
 			}
-			values := map[string]int{}
-			for _, id := range ids {
-				values[id] = 1
-			}
-			return values, nil
+			return firstVersions(ids), nil
 		})
 		require.NoError(f.t, err)
 		ids, r := testenv.IDs("c", 50), &replica{Typed: a, f: f}

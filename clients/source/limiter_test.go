@@ -202,13 +202,15 @@ func TestALowRateTurnsCallsAwayUntilItIsRaised(t *testing.T) {
 }
 
 func TestARaisedRateTakesEffectAcrossTheFleet(t *testing.T) {
-	testenv.Each(t, func(t *testing.T, s *testenv.Server) {
-		limiters, impatient := fleet(t, s, 1.0/3600), turn{patience: time.Minute}
-		require.NoError(t, limiters[0].wait(t.Context(), impatient))
-		require.ErrorIs(t, limiters[1].wait(t.Context(), impatient), cache.ErrOverloaded)
-		limiters[1].setRate(1e9)
-		require.NoError(t, limiters[1].wait(t.Context(), impatient))
-	})
+	for _, raised := range []float64{100, 1e9} {
+		testenv.Each(t, func(t *testing.T, s *testenv.Server) {
+			limiters, impatient := fleet(t, s, 1.0/3600), turn{patience: time.Minute}
+			require.NoError(t, limiters[0].wait(t.Context(), impatient))
+			require.ErrorIs(t, limiters[1].wait(t.Context(), impatient), cache.ErrOverloaded)
+			limiters[1].setRate(raised)
+			require.NoError(t, limiters[1].wait(t.Context(), impatient))
+		})
+	}
 }
 
 func TestALoadThatCanNeverFitTheRateIsItsOwnFault(t *testing.T) {

@@ -175,7 +175,8 @@ func TestGetTellsNoValueFromNoAggregate(t *testing.T) {
 
 func TestSettingsAreOverriddenAndReset(t *testing.T) {
 	o := newOperator(t)
-	o.expect("settings Q --ttl 1h --batch-delay 0.5 --rate 1200/m", 0, "1h0m0s", "500ms", "20/s")
+	o.expect("settings Q --ttl 1h --batch-delay 0.5 --rate 20/s", 0, "1h0m0s", "500ms", "20/s")
+	o.expect("settings Q --rate 1800/m", 0, "30/s")
 	o.expect("settings Q --concurrency 4 --json", 0, `"ttl": 3600`, `"concurrency": 4`)
 	o.expect("settings Q --max-stale 100ms", exitFailure, "more than the batch_delay")
 	o.expect("settings Q --ttl soon", exitUsage, "such as 500ms")
