@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/recalc/recalc/cache"
+	"github.com/recalc/recalc/internal/sleep"
 	"github.com/recalc/recalc/reconcile"
 )
 
@@ -34,10 +35,8 @@ func WatchUndefined(ctx context.Context, aggregates []*Aggregate, also ...Config
 				cfg.Logger.Warn("ids wait in a queue whose aggregate is not defined here; define it to drain them", "queue", key, "ids", ids)
 			}
 		}
-		select {
-		case <-ctx.Done():
+		if sleep.For(ctx, wait); ctx.Err() != nil {
 			return nil
-		case <-time.After(wait):
 		}
 	}
 	return nil

@@ -10,6 +10,7 @@ import (
 	"github.com/cenkalti/backoff/v4"
 
 	"github.com/recalc/recalc/clients/store"
+	"github.com/recalc/recalc/internal/sleep"
 )
 
 // maxBacklog is the most ids of one kind that wait for the store to come back.
@@ -133,10 +134,7 @@ func (b *backlog) run() {
 			pace.Reset()
 			continue
 		}
-		select {
-		case <-b.cache.closing.Done():
-		case <-time.After(pace.NextBackOff()):
-		}
+		sleep.For(b.cache.closing, pace.NextBackOff())
 	}
 }
 

@@ -3,6 +3,8 @@ package cache
 import (
 	"context"
 	"time"
+
+	"github.com/recalc/recalc/internal/sleep"
 )
 
 // flightKey identifies loads that may be shared. The token is part of it because
@@ -151,10 +153,7 @@ func (e *Entries) loadRenewing(ctx context.Context, leases []Lease, load Loader)
 	renewals := time.AfterFunc(every, func() {
 		for ctx.Err() == nil {
 			e.Renew(ctx, leases)
-			select {
-			case <-ctx.Done():
-			case <-time.After(every):
-			}
+			sleep.For(ctx, every)
 		}
 	})
 	defer renewals.Stop()

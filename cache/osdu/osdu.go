@@ -21,6 +21,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/recalc/recalc/cache"
+	"github.com/recalc/recalc/internal/sleep"
 )
 
 // MaxPartitions is the most partitions that are followed. A longer list is an error.
@@ -86,10 +87,7 @@ func (p *Partitions) Run(ctx context.Context) {
 		if err := p.Refresh(ctx); err != nil && ctx.Err() == nil {
 			p.cfg.Logger.Warn("cannot refresh the partitions' cache timing; the last good answers stand", "error", err)
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(p.cfg.Every):
-		}
+		sleep.For(ctx, p.cfg.Every)
 	}
 }
 

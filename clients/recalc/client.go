@@ -23,6 +23,7 @@ import (
 
 	"github.com/cenkalti/backoff/v4"
 
+	"github.com/recalc/recalc/internal/sleep"
 	"github.com/recalc/recalc/internal/traceid"
 	"github.com/recalc/recalc/status"
 )
@@ -148,10 +149,8 @@ func (c *Client) retry(ctx context.Context, attempt func() error) error {
 		if c.cfg.OnRetry != nil {
 			c.cfg.OnRetry(refusal, wait)
 		}
-		select {
-		case <-ctx.Done():
+		if sleep.For(ctx, wait); ctx.Err() != nil {
 			return fmt.Errorf("%w while retrying: %w", ctx.Err(), err)
-		case <-time.After(wait):
 		}
 	}
 }

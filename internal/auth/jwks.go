@@ -17,6 +17,8 @@ import (
 	"github.com/MicahParks/jwkset"
 	"github.com/MicahParks/keyfunc/v3"
 	"github.com/golang-jwt/jwt/v5"
+
+	"github.com/recalc/recalc/internal/sleep"
 )
 
 const (
@@ -55,10 +57,7 @@ func (j *jwks) run(ctx context.Context) {
 		if j.current.Load() == nil {
 			wait = j.pause // the replica is not ready until a fetch succeeds
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(wait):
-		}
+		sleep.For(ctx, wait)
 	}
 }
 

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/recalc/recalc/clients/recalc"
+	"github.com/recalc/recalc/internal/sleep"
 	"github.com/recalc/recalc/status"
 )
 
@@ -88,10 +89,8 @@ func Send(ctx context.Context, cfg Config, ids []string) (Result, error) {
 		if !errors.Is(err, ErrNoRoom) {
 			f.OnRetry(err)
 		}
-		select {
-		case <-ctx.Done():
+		if sleep.For(ctx, pause); ctx.Err() != nil {
 			return f.Result, ctx.Err()
-		case <-time.After(pause):
 		}
 	}
 	return f.Result, nil
