@@ -15,33 +15,36 @@ test: ## Run the tests on miniredis, and on a real server if one is on the PATH
 	if [ -n "$$server" ]; then echo "Testing on miniredis and on $$("$$server" --version)"; \
 	else echo "Testing on miniredis only: install redis-server or valkey-server for the rest"; fi
 	go test ./...
+	go -C test test ./...
 
 race: ## Run the concurrent packages' tests under the race detector
-	go test -race . ./cache/... ./clients/... ./queue ./lock ./internal/api ./internal/merge
+	go test -race . ./cache/... ./clients/... ./queue ./lock ./worker ./internal/entries ./internal/gate ./internal/service/api ./internal/merge
 
-lint: ## Run go vet and golangci-lint on both modules
+lint: ## Run go vet and golangci-lint on every module
 	go vet ./...
+	cd test && go vet ./...
 	cd bench && go vet ./...
 	golangci-lint run ./...
+	cd test && golangci-lint run -c ../.golangci.yml ./...
 	cd bench && golangci-lint run -c ../.golangci.yml ./...
 
 topologies: ## Run the suites on every topology; SERVERS="redis-server valkey-server"
-	internal/e2e/matrix.sh $(SERVERS)
+	test/e2e/matrix.sh $(SERVERS)
 
 chaos: ## Inject faults under load and check the history; DURATION=2m TOPOLOGY=standalone SEED=n
-	go test ./internal/chaos -run TestChaos -count=1 -timeout=0 -v \
+	go -C test test ./chaos -run TestChaos -count=1 -timeout=0 -v \
 		-duration=$(or $(DURATION),2m) -topology=$(or $(TOPOLOGY),standalone) -seed=$(or $(SEED),0)
 
 model: ## Check P1-P4 over 20,000 random interleavings in each refresh mode; SEED=n
-	go test ./internal/model -count=1 -timeout=0 -rapid.checks=20000 -rapid.seed=$(or $(SEED),1)
+	go -C test test ./model -count=1 -timeout=0 -rapid.checks=20000 -rapid.seed=$(or $(SEED),1)
 
 mutants: ## Remove each rule of the protocol in turn, and expect a test to fail
-	go test ./internal/mutants -count=1 -timeout=0 -v -mutate
+	go -C test test ./mutants -count=1 -timeout=0 -v -mutate
 
 fuzz: ## Run every fuzz target; DURATION=30s each
 	@grep -r --include='*_test.go' -o '^func Fuzz[A-Za-z]*' . | sed 's|/[^/]*:func | |' | while read -r package target; do \
 		echo "$$package $$target"; \
-		go test "$$package" -run='^$$' -fuzz="^$$target\$$" -fuzztime=$(or $(DURATION),30s) || exit; \
+		go -C "$$package" test -run='^$$' -fuzz="^$$target\$$" -fuzztime=$(or $(DURATION),30s) || exit; \
 	done
 
 bench: ## Compare with asynq and BullMQ; ARGS=-help lists the options

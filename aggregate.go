@@ -24,8 +24,12 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/recalc/recalc/cache"
+	"github.com/recalc/recalc/internal/entries"
+	"github.com/recalc/recalc/internal/gate"
+	"github.com/recalc/recalc/internal/keys"
+	"github.com/recalc/recalc/internal/load"
 	"github.com/recalc/recalc/internal/merge"
+	"github.com/recalc/recalc/internal/schedule"
 	"github.com/recalc/recalc/lock"
 	"github.com/recalc/recalc/queue"
 	"github.com/recalc/recalc/reconcile"
@@ -35,16 +39,16 @@ import (
 var (
 	// ErrNotFound means that the source has no value for an id. A computation
 	// returns it to have the absence stored.
-	ErrNotFound = errors.New("not found")
+	ErrNotFound = load.ErrNotFound
 	// ErrBadID marks an id that breaks the aggregate's rule.
-	ErrBadID = cache.ErrBadID
+	ErrBadID = keys.ErrBadID
 	// ErrQueueFull means that a request would take the queue past its cap.
 	// None of its ids was added; try again later.
 	ErrQueueFull = queue.ErrFull
 	// ErrOverloaded means that too many reads are already waiting on the source.
-	ErrOverloaded = cache.ErrOverloaded
+	ErrOverloaded = load.ErrOverloaded
 	// ErrSourceDown means that a read was not tried, because the source is failing.
-	ErrSourceDown = worker.ErrSourceDown
+	ErrSourceDown = gate.ErrSourceDown
 	// ErrBadCursor marks a listing with an unknown state or cursor.
 	ErrBadCursor = queue.ErrBadCursor
 	// ErrBadSetting marks an override that is out of range.
@@ -59,11 +63,10 @@ type Aggregate struct {
 	cfg      Config
 	log      *slog.Logger
 	queue    *queue.Queue
-	entries  *cache.Entries
-	source   *worker.Breaker
-	load     cache.Loader // source.Load
+	entries  *entries.Entries
+	source   *gate.Gate
 	worker   *worker.Worker
-	schedule reconcile.Schedule
+	schedule schedule.Schedule
 	sweeper  *reconcile.Sweeper // nil without Config.List
 	requests *merge.Group[*request]
 
@@ -75,18 +78,25 @@ type Aggregate struct {
 	requested, queued, refused atomic.Int64
 }
 
-// NewRaw returns an aggregate whose loader produces the stored JSON itself. It
+type (
+	// Source is what NewRaw computes values from: ids in, a Result for each out.
+	Source = load.Source
+	// Result is one id's JSON, or nil for an absence, or an error.
+	Result = load.Result
+)
+
+// NewRaw returns an aggregate whose source produces the stored JSON itself. It
 // starts nothing and does not touch the store.
-func NewRaw(cfg Config, load cache.Loader) (*Aggregate, error) {
+func NewRaw(cfg Config, source Source) (*Aggregate, error) {
 	a := &Aggregate{cfg: cfg.withDefaults()}
 	a.log = a.cfg.Logger.With("aggregate", cfg.Name)
-	if err := a.assemble(load); err != nil {
+	if err := a.assemble(source); err != nil {
 		return nil, fmt.Errorf("aggregate %s: %w", cfg.Name, err)
 	}
 	return a, nil
 }
 
-func (a *Aggregate) assemble(load cache.Loader) error {
+func (a *Aggregate) assemble(source load.Source) error {
 	cfg := a.cfg
 	if err := cfg.validate(); err != nil {
 		return err
@@ -96,10 +106,10 @@ func (a *Aggregate) assemble(load cache.Loader) error {
 		return err
 	}
 	a.live.Store(base)
-	if a.schedule, err = reconcile.ParseSchedule(cfg.Reconcile); err != nil {
+	if a.schedule, err = schedule.Parse(cfg.Reconcile); err != nil {
 		return err
 	}
-	a.entries, err = cache.NewEntries(cache.EntriesConfig{
+	a.entries, err = entries.New(entries.Config{
 		Store: cfg.Store, Namespace: cfg.namespace(), LeaseTTL: cfg.LockTTL, LoadTimeout: cfg.LoadTimeout,
 		TTL:    func(context.Context) time.Duration { return a.live.Load().ttl },
 		Logger: a.log,
@@ -108,16 +118,16 @@ func (a *Aggregate) assemble(load cache.Loader) error {
 		return err
 	}
 	a.queue, err = queue.New(queue.Config{
-		Store: cfg.QueueStore, Key: cfg.key("queue"),
+		Store: cfg.QueueStore, Key: cfg.key(keys.Queue),
 		Capacity: cfg.MaxQueueSize, MaxAttempts: cfg.MaxAttempts, ClaimTTL: cfg.LockTTL,
 	})
 	if err != nil {
 		return err
 	}
-	a.source = worker.NewBreaker(storable(load), cfg.LoadTimeout)
-	a.load = a.source.Load
+	a.source = gate.New(storable(source), cfg.LoadTimeout, cfg.Store, cfg.namespace().Join(keys.Own, cfg.Name, "rate"), a.log)
+	a.source.SetRate(cfg.Rate)
 	a.worker = worker.New(worker.Config{
-		Queue: a.queue, Lock: lock.New(cfg.QueueStore, cfg.key("batch-lock"), cfg.LockTTL),
+		Queue: a.queue, Lock: lock.New(cfg.QueueStore, cfg.key(keys.BatchLock), cfg.LockTTL),
 		Entries: a.entries, Source: a.source, IDs: cfg.IDs,
 		Limits:    func() worker.Limits { return a.live.Load().Limits },
 		BatchSize: cfg.BatchSize, BulkSize: cfg.BulkSize, Keep: cfg.Keep,
@@ -131,31 +141,32 @@ func (a *Aggregate) assembleSweeper() error {
 	if a.cfg.List == nil {
 		return nil
 	}
-	sweeps := reconcile.SweepConfig{Queue: a.queue, List: a.cfg.List, IDs: a.cfg.IDs, Wake: a.worker.Wake, Logger: a.log}
+	list := func(ctx context.Context) ([]string, error) { return a.cfg.List(a.source.Listing(ctx)) }
+	sweeps := reconcile.SweepConfig{Queue: a.queue, List: list, IDs: a.cfg.IDs, Wake: a.worker.Wake, Logger: a.log}
 	if a.cfg.SweepSchedule != "" {
-		schedule, err := reconcile.ParseSchedule(a.cfg.SweepSchedule)
+		ticks, err := schedule.Parse(a.cfg.SweepSchedule)
 		if err != nil {
 			return err
 		}
-		sweeps.Schedule = &schedule
+		sweeps.Schedule = &ticks
 	}
 	a.sweeper = reconcile.NewSweeper(sweeps)
 	return nil
 }
 
 // storable fails the values that the cache cannot hold.
-func storable(load cache.Loader) cache.Loader {
-	return func(ctx context.Context, ids []string) []cache.Result {
-		results := load(ctx, ids)
+func storable(source load.Source) load.Source {
+	return load.Func(func(ctx context.Context, ids []string) []load.Result {
+		results := source.Load(ctx, ids)
 		for i, r := range results {
-			if len(r.Value) > cache.MaxValueBytes {
-				results[i] = cache.Result{Err: cache.ErrTooLarge}
-			} else if string(r.Value) == cache.Absent {
-				results[i] = cache.Result{Err: errors.New("the value " + cache.Absent + " would be read as an absence")}
+			if len(r.Value) > load.MaxValueBytes {
+				results[i] = load.Result{Err: load.ErrTooLarge}
+			} else if string(r.Value) == load.Absent {
+				results[i] = load.Result{Err: errors.New("the value " + load.Absent + " would be read as an absence")}
 			}
 		}
 		return results
-	}
+	})
 }
 
 // Name returns Config.Name.
@@ -204,8 +215,8 @@ func (a *Aggregate) Read(ctx context.Context, id string) ([]byte, error) {
 	return a.read(ctx, id, isJSON)
 }
 
-func (a *Aggregate) read(ctx context.Context, id string, readable cache.Readable) ([]byte, error) {
-	r := a.entries.Read(ctx, id, a.load, readable)
+func (a *Aggregate) read(ctx context.Context, id string, readable entries.Readable) ([]byte, error) {
+	r := a.entries.Read(ctx, id, a.source, readable)
 	if r.Err == nil && r.Value == nil {
 		return nil, ErrNotFound
 	}

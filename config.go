@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"slices"
 	"time"
 
 	"github.com/recalc/recalc/cache"
@@ -63,10 +62,8 @@ type Config struct {
 	// MaxAttempts is how many failures of its own park an id; 0 means 10.
 	MaxAttempts int
 
-	// Rate is the loader's own limit in calls a second, and SetRate changes it.
-	// recalc only shows the first and passes overrides to the second.
-	Rate    float64
-	SetRate func(perSecond float64)
+	// Rate is the most calls of the source a second, across the fleet; 0 means no limit.
+	Rate float64
 
 	// Reconcile is the cron schedule of the queue's audit; "" means "@every 30s".
 	Reconcile string
@@ -82,9 +79,6 @@ type Config struct {
 	Logger *slog.Logger
 }
 
-// ownNames follow the service's prefix in keys that are not values.
-var ownNames = []string{"queue", "queues", "lease", "batch-lock", "recalc"}
-
 func (c Config) namespace() cache.Namespace {
 	return cache.Namespace{Service: c.Service, Name: c.Name, Version: c.Version, IDs: c.IDs}
 }
@@ -95,12 +89,6 @@ func (c Config) key(kind string) string {
 		return c.namespace().Join(kind)
 	}
 	return c.namespace().Join(kind, c.Name)
-}
-
-// KeyFor names a key for a loader's own use, such as a shared rate limit. It
-// lies under the service's prefix and collides with none of recalc's.
-func KeyFor(cfg Config, role string) string {
-	return cfg.namespace().Join("recalc", cfg.Name, role)
 }
 
 // withDefaults fills in every zero but MaxStale, which follows the live window.
@@ -128,8 +116,6 @@ func (c Config) validate() error {
 	switch {
 	case c.Store == nil:
 		return errors.New("a Store is required; make one with store.New")
-	case slices.Contains(ownNames, c.Name):
-		return fmt.Errorf("the name %q is taken by recalc's own keys; choose another", c.Name)
 	case min(c.LoadTimeout, c.ShutdownGrace) < 0 || min(c.BatchSize, c.BulkSize, c.MaxQueueSize, c.MaxAttempts) < 0:
 		return errors.New("a limit is negative; use 0 for the default")
 	case c.LockTTL < 100*time.Millisecond:

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/recalc/recalc"
-	"github.com/recalc/recalc/cache"
+	"github.com/recalc/recalc/internal/load"
 	"github.com/recalc/recalc/internal/testenv"
 	"github.com/recalc/recalc/status"
 )
@@ -107,7 +107,7 @@ func TestAPanicFailsOneID(t *testing.T) {
 		f.awaitFresh("a", "b")
 		testenv.Await(f.t, "the failure", func() bool { return r.story("bad").LastError == "panic: no such row" })
 		_, err := r.Get(f.ctx, "bad")
-		require.ErrorAs(f.t, err, new(*cache.PanicError))
+		require.ErrorAs(f.t, err, new(*load.PanicError))
 	})
 }
 
@@ -201,11 +201,11 @@ func TestALoadTooSlowForMaxStaleIsCountedAndNamesTheSetting(t *testing.T) {
 
 func TestAValueTheCacheCannotHoldIsAFailure(t *testing.T) {
 	each(t, func(f *fixture) {
-		values := map[string]string{"large": strings.Repeat("x", cache.MaxValueBytes), "marker": "not_present"}
+		values := map[string]string{"large": strings.Repeat("x", load.MaxValueBytes), "marker": "not_present"}
 		a, err := recalc.New(f.config(), func(_ context.Context, id string) (string, error) { return values[id], nil })
 		require.NoError(f.t, err)
 		_, err = a.Get(f.ctx, "large")
-		require.ErrorIs(f.t, err, cache.ErrTooLarge)
+		require.ErrorIs(f.t, err, load.ErrTooLarge)
 		_, err = a.Get(f.ctx, "marker")
 		require.ErrorContains(f.t, err, "would be read as an absence")
 		require.Empty(f.t, f.s.Keys("*"))

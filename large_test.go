@@ -11,16 +11,16 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/recalc/recalc"
-	"github.com/recalc/recalc/cache"
+	"github.com/recalc/recalc/internal/load"
 	"github.com/recalc/recalc/internal/testenv"
 )
 
 // repeat is a loader whose value for every id is a JSON string of size bytes.
-func repeat(size int, calls *atomic.Int64) cache.Loader {
+func repeat(size int, calls *atomic.Int64) load.Func {
 	value := []byte(`"` + strings.Repeat("x", size-2) + `"`)
-	return func(context.Context, []string) []cache.Result {
+	return func(context.Context, []string) []load.Result {
 		calls.Add(1)
-		return []cache.Result{{Value: value}}
+		return []load.Result{{Value: value}}
 	}
 }
 
@@ -49,7 +49,7 @@ func TestLargeValuesDoNotPileUpBehindASlowStore(t *testing.T) {
 		linked, link := f.s.Linked(f.t)
 		f.cfg.Store, f.cfg.BatchSize = linked.Open(f.t, testenv.Timeout(testenv.Patience)), 20
 		var calls atomic.Int64
-		a, err := recalc.NewRaw(f.config(), repeat(cache.MaxValueBytes, &calls))
+		a, err := recalc.NewRaw(f.config(), repeat(load.MaxValueBytes, &calls))
 		require.NoError(f.t, err)
 		ids := make([]string, 400)
 		for i := range ids {

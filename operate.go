@@ -6,14 +6,15 @@ import (
 	"math"
 	"time"
 
-	"github.com/recalc/recalc/cache"
+	"github.com/recalc/recalc/internal/entries"
+	"github.com/recalc/recalc/internal/load"
 	"github.com/recalc/recalc/status"
 	"github.com/recalc/recalc/worker"
 )
 
 type (
 	// CacheStats counts reads by what became of them.
-	CacheStats = cache.Stats
+	CacheStats = entries.Stats
 	// WorkerStats counts the ids that the worker has handled.
 	WorkerStats = worker.Stats
 )
@@ -111,7 +112,7 @@ func (a *Aggregate) Inspect(ctx context.Context, id string) (status.Story, error
 	}
 	found, err := a.entries.Peek(ctx, id)
 	story.Entry = status.Entry{
-		Key: found.Key, Exists: found.Entry != "", Absent: found.Entry == cache.Absent,
+		Key: found.Key, Exists: found.Entry != "", Absent: found.Entry == load.Absent,
 		TTLSeconds: found.TTL.Seconds(), Loading: found.Leased,
 	}
 	var value struct {

@@ -16,7 +16,7 @@ var (
 	wellFormed [4096]atomic.Uint64
 )
 
-// isJSON is the cache.Readable of entries that are passed on as they are.
+// isJSON is the entries.Readable of entries that are passed on as they are.
 func isJSON(_ int, entry []byte) bool {
 	if len(entry) <= hashAbove {
 		return jsonpick.Valid(entry)

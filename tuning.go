@@ -51,8 +51,6 @@ func (a *Aggregate) resolve(stored map[string]string) (*settings, error) {
 		err = fmt.Errorf("concurrency is %d; use between 1 and %d", s.Concurrency, mostConcurrency)
 	case s.rate < 0:
 		err = fmt.Errorf("rate is %g; use calls a second, or 0 for no limit", s.rate)
-	case o.Rate != nil && a.cfg.SetRate == nil:
-		err = fmt.Errorf("rate cannot be overridden: the loader of %s has no rate limit to change", a.cfg.Name)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrBadSetting, err)
@@ -118,7 +116,7 @@ func (a *Aggregate) adopt(stored map[string]string) status.Tuning {
 	}
 	old := a.live.Swap(s)
 	if old.rate != s.rate {
-		a.cfg.SetRate(s.rate)
+		a.source.SetRate(s.rate)
 	}
 	if old.Limits != s.Limits {
 		a.worker.Wake()

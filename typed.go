@@ -4,11 +4,9 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
-	"slices"
 	"time"
 
-	"github.com/recalc/recalc/cache"
+	"github.com/recalc/recalc/internal/load"
 )
 
 // Typed is an Aggregate whose values are the JSON of a Go type.
@@ -19,47 +17,22 @@ type Typed[T any] struct{ *Aggregate }
 // value. Any other error, or a panic, fails that id alone, which is tried again.
 func New[T any](cfg Config, compute func(ctx context.Context, id string) (T, error)) (*Typed[T], error) {
 	cfg.BulkSize = 1
-	return newTyped[T](cfg, func(ctx context.Context, ids []string) []cache.Result {
-		return []cache.Result{encode(compute(ctx, ids[0]))}
-	})
+	return newTyped(cfg, load.Typed[T]{One: compute})
 }
 
 // NewBatch is New for a source that answers many ids at once. An id that the
 // map lacks has no value. After an error or a panic, each id is tried alone.
 func NewBatch[T any](cfg Config, compute func(ctx context.Context, ids []string) (map[string]T, error)) (*Typed[T], error) {
 	cfg.BulkSize = cmp.Or(cfg.BulkSize, 100)
-	return newTyped[T](cfg, func(ctx context.Context, ids []string) []cache.Result {
-		// compute may well sort its argument, and results go by position.
-		values, err := compute(ctx, slices.Clone(ids))
-		if err != nil {
-			return cache.Failed(len(ids), err)
-		}
-		results := make([]cache.Result, len(ids))
-		for i, id := range ids {
-			if value, ok := values[id]; ok {
-				results[i] = encode(value, nil)
-			}
-		}
-		return results
-	})
+	return newTyped(cfg, load.Typed[T]{Many: compute})
 }
 
-func newTyped[T any](cfg Config, load cache.Loader) (*Typed[T], error) {
-	a, err := NewRaw(cfg, load)
+func newTyped[T any](cfg Config, source load.Typed[T]) (*Typed[T], error) {
+	a, err := NewRaw(cfg, source)
 	if err != nil {
 		return nil, err
 	}
 	return &Typed[T]{a}, nil
-}
-
-func encode[T any](value T, err error) (r cache.Result) {
-	if err == nil {
-		// By pointer, so that a MarshalJSON on either receiver is used.
-		r.Value, r.Err = json.Marshal(&value)
-	} else if !errors.Is(err, ErrNotFound) {
-		r.Err = err
-	}
-	return r
 }
 
 // Get returns id's value, computing it first if none is stored. It returns
@@ -82,12 +55,4 @@ func (t *Typed[T]) Get(ctx context.Context, id string) (T, error) {
 
 // Throttled wraps a computation's error to say that the source is turning every
 // id away, and for how long if it said. The worker waits, and no attempt is used.
-func Throttled(err error, wait time.Duration) error { return throttled{err, wait} }
-
-type throttled struct {
-	error
-	wait time.Duration
-}
-
-func (t throttled) Unwrap() error                    { return t.error }
-func (t throttled) Blameless() (time.Duration, bool) { return t.wait, true }
+func Throttled(err error, wait time.Duration) error { return load.Throttle(err, wait) }

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/recalc/recalc/cache"
+	"github.com/recalc/recalc/internal/keys"
 	"github.com/recalc/recalc/internal/sleep"
 	"github.com/recalc/recalc/reconcile"
 )
@@ -16,10 +16,10 @@ import (
 func WatchUndefined(ctx context.Context, aggregates []*Aggregate, also ...Config) error {
 	var defined, others []string
 	for _, a := range aggregates {
-		defined = append(defined, a.cfg.key("queue"))
+		defined = append(defined, a.cfg.key(keys.Queue))
 	}
 	for _, cfg := range also {
-		others = append(others, cfg.key("queue"))
+		others = append(others, cfg.key(keys.Queue))
 	}
 	for len(aggregates) > 0 {
 		wait := 5 * time.Minute
@@ -47,8 +47,8 @@ func registries(aggregates []*Aggregate) map[string][]string {
 	groups := map[string][]string{}
 	for _, a := range aggregates {
 		// All versions share one list, so that a retired version's queue is found.
-		key := cache.Namespace{Service: a.cfg.Service, Version: min(a.cfg.Version, 1)}.Join("queues")
-		groups[key] = append(groups[key], a.cfg.key("queue"))
+		key := keys.Namespace{Service: a.cfg.Service, Version: min(a.cfg.Version, 1)}.Join(keys.Queues)
+		groups[key] = append(groups[key], a.cfg.key(keys.Queue))
 	}
 	return groups
 }

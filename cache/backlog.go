@@ -10,6 +10,7 @@ import (
 	"github.com/cenkalti/backoff/v4"
 
 	"github.com/recalc/recalc/clients/store"
+	"github.com/recalc/recalc/internal/entries"
 	"github.com/recalc/recalc/internal/sleep"
 )
 
@@ -35,7 +36,7 @@ type backlog struct {
 	cache    *Cache
 	name     string
 	rung     rung
-	versions []*Entries
+	versions []*entries.Entries
 	// rest, if set, lists the other ids, which all go when any does.
 	rest func(context.Context) ([]string, error)
 
@@ -77,7 +78,7 @@ func (b *backlog) add(ctx context.Context, ids []string, graceOf func(id string)
 	}
 	b.enqueue(ids, graceOf)
 	for _, e := range b.versions {
-		e.forgetUnleased(ids)
+		e.ForgetUnleased(ids)
 	}
 	memoOf(ctx).clear()
 	if b.cache.closing.Err() != nil {

@@ -11,11 +11,21 @@ import (
 	"time"
 
 	"github.com/recalc/recalc/clients/store"
+	"github.com/recalc/recalc/internal/entries"
+	"github.com/recalc/recalc/internal/load"
 )
 
-// ErrNotFound means that the source has no value for an id. A Source returns it
-// only for a proven absence, which is then cached.
-var ErrNotFound = errors.New("not found")
+var (
+	// ErrNotFound means that the source has no value for an id. A Source returns
+	// it only for a proven absence, which is then cached.
+	ErrNotFound = load.ErrNotFound
+	// ErrOverloaded means that too many loads are under way to start another.
+	ErrOverloaded = load.ErrOverloaded
+)
+
+// Stats counts one process's reads by what became of them: Hits, NegativeHits,
+// Misses, Bypasses, Joined, Skipped and RefusedFills.
+type Stats = entries.Stats
 
 // Config describes one service's use of the shared store.
 type Config struct {
@@ -39,7 +49,7 @@ type Cache struct {
 	close   context.CancelFunc
 
 	mu       sync.Mutex
-	entries  []*Entries
+	entries  []*entries.Entries
 	backlogs []*backlog // by rung, lowest first
 }
 
@@ -84,11 +94,7 @@ func (c *Cache) Stats() (sum Stats) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, e := range c.entries {
-		s := e.Stats()
-		sum = Stats{
-			sum.Hits + s.Hits, sum.NegativeHits + s.NegativeHits, sum.Misses + s.Misses, sum.Bypasses + s.Bypasses,
-			sum.Joined + s.Joined, sum.Skipped + s.Skipped, sum.RefusedFills + s.RefusedFills,
-		}
+		sum = sum.Plus(e.Stats())
 	}
 	return sum
 }
@@ -100,10 +106,10 @@ func (c *Cache) allBacklogs() []*backlog {
 }
 
 // open returns the entries of ns, whose reads count towards c's.
-func (c *Cache) open(ns Namespace, ttl time.Duration, cfg EntriesConfig) (*Entries, error) {
+func (c *Cache) open(ns Namespace, ttl time.Duration, cfg entries.Config) (*entries.Entries, error) {
 	cfg.Store, cfg.Logger, cfg.LoadTimeout, cfg.MaxLoads = c.cfg.Store, c.cfg.Logger, c.cfg.LoadTimeout, c.cfg.MaxLoads
 	cfg.Namespace, cfg.TTL = ns, func(context.Context) time.Duration { return ttl }
-	e, err := NewEntries(cfg)
+	e, err := entries.New(cfg)
 	if err == nil {
 		c.mu.Lock()
 		defer c.mu.Unlock()
@@ -114,7 +120,7 @@ func (c *Cache) open(ns Namespace, ttl time.Duration, cfg EntriesConfig) (*Entri
 
 // own opens d for reading and writing, in every declared version. The first
 // of b's versions is d's own.
-func (c *Cache) own(r *Registry, d declaration, b *backlog, ttl time.Duration, cfg EntriesConfig) error {
+func (c *Cache) own(r *Registry, d declaration, b *backlog, ttl time.Duration, cfg entries.Config) error {
 	if err := r.Err(); err != nil {
 		return err
 	}
@@ -122,7 +128,7 @@ func (c *Cache) own(r *Registry, d declaration, b *backlog, ttl time.Duration, c
 	if d.Service != c.cfg.Service {
 		return fmt.Errorf("cache: %s cannot own %s; read it through NewConsumer", c.cfg.Service, b.name)
 	}
-	cfg.outdated = b.outdated
+	cfg.Outdated = b.outdated
 	for _, ns := range append([]Namespace{d.Namespace}, r.otherVersions(d)...) {
 		if d.route != "" {
 			ns = requestNamespace(ns)

@@ -6,6 +6,9 @@ import (
 	"fmt"
 	"maps"
 	"time"
+
+	"github.com/recalc/recalc/internal/entries"
+	"github.com/recalc/recalc/internal/load"
 )
 
 // Composite is the third rung: a whole answer, joined from parts that other
@@ -32,7 +35,7 @@ func NewComposite[T any](c *Cache, route Route[T], build func(context.Context, P
 		return nil, fmt.Errorf("cache: route %s: %w", route.d.route, err)
 	}
 	p := &Composite[T]{route: route, build: build, backlog: backlog{rung: compositeRung}}
-	if err := c.own(route.registry, route.d, &p.backlog, ttl, EntriesConfig{}); err != nil {
+	if err := c.own(route.registry, route.d, &p.backlog, ttl, entries.Config{}); err != nil {
 		return nil, err
 	}
 	p.reader = newReader[T](p.backlog.versions[0])
@@ -44,9 +47,9 @@ func NewComposite[T any](c *Cache, route Route[T], build func(context.Context, P
 func (p *Composite[T]) Get(ctx context.Context, params Params) (T, error) {
 	id, _ := p.route.id(params) // "" is never cached
 	params = maps.Clone(params) // the load may outlive this call
-	return p.reader.get(ctx, id, func(ctx context.Context, _ []string) []Result {
-		return []Result{encode(p.build(ctx, params))}
-	})
+	return p.reader.get(ctx, id, load.Func(func(ctx context.Context, _ []string) []load.Result {
+		return []load.Result{load.Encode(p.build(ctx, params))}
+	}))
 }
 
 // Invalidate deletes the answer to a request, in the manner of Owner.Invalidate.

@@ -1,13 +1,18 @@
 package cache
 
-import "context"
+import (
+	"context"
+
+	"github.com/recalc/recalc/internal/entries"
+	"github.com/recalc/recalc/internal/load"
+)
 
 // Consumer reads another service's entries straight from the store, and asks
 // their owner on a miss. It sends only GET and MGET, so a read-only ACL on the
 // kind's Pattern is all that it needs.
 type Consumer[T any] struct {
 	reader *reader[T]
-	ask    Loader
+	ask    load.Source
 }
 
 // NewConsumer reads kind. owner asks the owning service, whose own read fills
@@ -16,14 +21,15 @@ func NewConsumer[T any](c *Cache, kind Kind[T], owner Source[T]) (*Consumer[T], 
 	if err := kind.registry.Err(); err != nil {
 		return nil, err
 	}
-	if err := owner.check(); err != nil {
-		return nil, err
-	}
-	e, err := c.open(kind.ns, 0, EntriesConfig{readOnly: true})
+	ask, err := owner.typed()
 	if err != nil {
 		return nil, err
 	}
-	return &Consumer[T]{newReader[T](e), owner.load}, nil
+	e, err := c.open(kind.ns, 0, entries.Config{ReadOnly: true})
+	if err != nil {
+		return nil, err
+	}
+	return &Consumer[T]{newReader[T](e), ask}, nil
 }
 
 // Get returns id's value, or ErrNotFound. Concurrent misses share one call of

@@ -7,12 +7,12 @@ import (
 	"slices"
 	"time"
 
-	"github.com/recalc/recalc/clients/store"
+	"github.com/recalc/recalc/internal/load"
 )
 
 const (
 	// idsPerTrip keeps a round trip within the command deadline.
-	idsPerTrip = 4 * keysPerScript
+	idsPerTrip = 1000
 	// sideTimeout bounds what a try waits for besides the store.
 	sideTimeout = 5 * time.Second
 )
@@ -56,7 +56,7 @@ func (b *backlog) awaitLowerRungs() error {
 func (b *backlog) sendRest(sent map[string]grace) (err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), sideTimeout)
 	defer cancel()
-	defer asError(&err)
+	defer load.Recover(&err)
 	ids, err := b.rest(ctx)
 	if err != nil {
 		return err
@@ -78,13 +78,13 @@ func (b *backlog) send(ids map[string]grace) (failed map[string]grace, first err
 	for _, e := range b.versions {
 		byGrace := map[grace][]string{}
 		for id, g := range ids {
-			if e.cfg.Namespace.IDs.Allows(id) { // any other has no entry
+			if e.Allows(id) { // any other has no entry
 				byGrace[g] = append(byGrace[g], id)
 			}
 		}
 		for g, group := range byGrace {
 			for trip := range slices.Chunk(group, idsPerTrip) {
-				unconfirmed, err := e.end(trip, g)
+				unconfirmed, err := e.End(trip, g.earliest, g.latest)
 				first = cmp.Or(first, err)
 				for _, id := range unconfirmed {
 					failed[id] = g
@@ -93,25 +93,4 @@ func (b *backlog) send(ids map[string]grace) (failed map[string]grace, first err
 		}
 	}
 	return failed, first
-}
-
-// end is Invalidate or Expire, as g says, with a log line and the ids that failed.
-func (e *Entries) end(ids []string, g grace) (failed []string, err error) {
-	var calls []*store.Call
-	verb := "removed"
-	if g == (grace{}) {
-		calls = e.calls(invalidateScript, ids)
-	} else {
-		calls, verb = e.ExpireCalls(ids, g.earliest, g.latest), "shortened"
-	}
-	n, err := sum(context.Background(), calls)
-	for i, id := range ids {
-		if calls[i/e.perCall()].Err() != nil {
-			failed = append(failed, id)
-		}
-	}
-	if len(failed) < len(ids) {
-		e.cfg.Logger.Debug("cache invalidation", "key", e.key(ids[0]), "keys", len(ids)-len(failed), verb, n)
-	}
-	return failed, err
 }

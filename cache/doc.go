@@ -10,7 +10,6 @@
 //   - a [Consumer] for each entity of another service that it reads.
 //
 // [Middleware] and [Transport] carry Cache-Control: no-cache through all four.
-// [Entries] is the protocol beneath them, which recalc's workers use too.
 // docs/cache.md helps to choose, and says how stale each can be.
 //
 // An entry is plain JSON under a plain key, so a program in any language can

@@ -11,6 +11,7 @@ import (
 	"github.com/recalc/recalc/cache"
 	"github.com/recalc/recalc/clients/store"
 	"github.com/recalc/recalc/internal/embedded"
+	"github.com/recalc/recalc/internal/load"
 )
 
 type User struct {
@@ -87,7 +88,7 @@ func ExampleConsumer() {
 	owner := must(cache.NewOwner(must(cache.New(cache.Config{Service: "users-service", Store: st})), Users,
 		cache.Source[User]{Load: func(context.Context, string) (User, error) { return User{"Ada"}, nil }}, cache.Policy{}))
 	server := httptest.NewServer(cache.Middleware(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		fmt.Println("the owner is asked; no-cache:", cache.NoCache(r.Context()))
+		fmt.Println("the owner is asked; no-cache:", load.NoCache(r.Context()))
 		fmt.Fprintf(w, `{"data": {"name": %q}}`, must(owner.Get(r.Context(), r.FormValue("id"))).Name)
 	})))
 	defer server.Close()

@@ -6,6 +6,9 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"github.com/recalc/recalc/internal/entries"
+	"github.com/recalc/recalc/internal/load"
 )
 
 // No category can name the unfiltered shape, not even one called "all".
@@ -51,7 +54,7 @@ func NewList[T any](c *Cache, kind Kind[[]T], source ListSource[T], policy ListP
 	}
 	l := &List[T]{source: source}
 	l.backlog.rung, l.backlog.rest = listRung, l.categoryShapes
-	if err := c.own(kind.registry, declaration{Namespace: kind.ns}, &l.backlog, ttl, EntriesConfig{}); err != nil {
+	if err := c.own(kind.registry, declaration{Namespace: kind.ns}, &l.backlog, ttl, entries.Config{}); err != nil {
 		return nil, err
 	}
 	l.reader = newReader[[]T](l.backlog.versions[0])
@@ -60,13 +63,13 @@ func NewList[T any](c *Cache, kind Kind[[]T], source ListSource[T], policy ListP
 
 // All returns every item.
 func (l *List[T]) All(ctx context.Context) ([]T, error) {
-	return l.reader.get(ctx, allShape, l.load)
+	return l.reader.get(ctx, allShape, load.Func(l.load))
 }
 
 // InCategory returns one category's items. A name that forms no key, such as
 // "Home & Garden", goes to the source every time.
 func (l *List[T]) InCategory(ctx context.Context, category string) ([]T, error) {
-	return l.reader.get(ctx, categoryShape+category, l.load)
+	return l.reader.get(ctx, categoryShape+category, load.Func(l.load))
 }
 
 // Invalidate wipes every shape, in the manner of Owner.Invalidate. from and to
@@ -79,7 +82,7 @@ func (l *List[T]) Invalidate(ctx context.Context, from, to string) {
 // Stats returns this list's counts.
 func (l *List[T]) Stats() Stats { return l.reader.entries.Stats() }
 
-func (l *List[T]) load(ctx context.Context, shapes []string) []Result {
+func (l *List[T]) load(ctx context.Context, shapes []string) []load.Result {
 	var items []T
 	var err error
 	if category, filtered := strings.CutPrefix(shapes[0], categoryShape); filtered {
@@ -90,7 +93,7 @@ func (l *List[T]) load(ctx context.Context, shapes []string) []Result {
 	if items == nil {
 		items = []T{}
 	}
-	return []Result{encode(items, err)}
+	return []load.Result{load.Encode(items, err)}
 }
 
 func (l *List[T]) categoryShapes(ctx context.Context) ([]string, error) {

@@ -4,6 +4,9 @@ import (
 	"context"
 	"sync"
 	"time"
+
+	"github.com/recalc/recalc/internal/entries"
+	"github.com/recalc/recalc/internal/load"
 )
 
 const (
@@ -33,7 +36,7 @@ type memo struct {
 }
 
 type memoID struct {
-	entries *Entries
+	entries *entries.Entries
 	id      string
 }
 
@@ -68,25 +71,24 @@ func (m *memo) clear() {
 	}
 }
 
-// recall answers no source: what a load stores must have been read under its lease.
-func (m *memo) recall(ctx context.Context, e *Entries, id string) (Result, bool) {
-	if m == nil || NoCache(ctx) || ForReader(ctx) {
-		return Result{}, false
+// recall returns what the memo knows of id. It tells a load nothing, since what
+// a load stores must have been read after its lease was taken.
+func (m *memo) recall(ctx context.Context, e *entries.Entries, id string) (load.Result, bool) {
+	if m == nil || load.NoCache(ctx) || load.ForReader(ctx) {
+		return load.Result{}, false
 	}
 	m.mu.Lock()
 	m.age()
 	value, known := m.results[memoID{e, id}]
 	m.mu.Unlock()
-	if known && value == nil {
-		e.count(ctx, negativeHit, id)
-	} else if known {
-		e.count(ctx, hit, id)
+	if known {
+		e.CountHit(ctx, id, value)
 	}
-	return Result{Value: value}, known
+	return load.Result{Value: value}, known
 }
 
-func (m *memo) keep(e *Entries, id string, r Result, era int) {
-	if m == nil || r.Err != nil || !e.cfg.Namespace.IDs.Allows(id) {
+func (m *memo) keep(e *entries.Entries, id string, r load.Result, era int) {
+	if m == nil || r.Err != nil || !e.Allows(id) {
 		return
 	}
 	m.mu.Lock()

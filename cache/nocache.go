@@ -1,9 +1,16 @@
 package cache
 
 import (
+	"context"
 	"net/http"
 	"strings"
+
+	"github.com/recalc/recalc/internal/load"
 )
+
+// WithNoCache makes reads under the returned context load afresh and repair
+// their entries, as Cache-Control: no-cache asks.
+func WithNoCache(ctx context.Context) context.Context { return load.WithNoCache(ctx) }
 
 // WantsFresh reports whether a request's Cache-Control has no-cache or no-store.
 func WantsFresh(h http.Header) bool {
@@ -43,7 +50,7 @@ func Transport(next http.RoundTripper) http.RoundTripper {
 type noCacheTransport struct{ next http.RoundTripper }
 
 func (t noCacheTransport) RoundTrip(r *http.Request) (*http.Response, error) {
-	if NoCache(r.Context()) && !WantsFresh(r.Header) {
+	if load.NoCache(r.Context()) && !WantsFresh(r.Header) {
 		r = r.Clone(r.Context())
 		r.Header.Add("Cache-Control", "no-cache")
 	}

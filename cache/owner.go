@@ -4,30 +4,34 @@ import (
 	"context"
 	"fmt"
 	"time"
+
+	"github.com/recalc/recalc/internal/entries"
+	"github.com/recalc/recalc/internal/load"
 )
 
 // Owner is the first rung: one entry for each entity, which this service alone
 // fills and invalidates.
 type Owner[T any] struct {
 	reader  *reader[T]
-	load    Loader
+	source  load.Source
 	policy  Policy
 	backlog backlog
 }
 
 // NewOwner makes c's service the owner of kind, which must be declared under its name.
 func NewOwner[T any](c *Cache, kind Kind[T], source Source[T], policy Policy) (*Owner[T], error) {
-	if err := source.check(); err != nil {
+	typed, err := source.typed()
+	if err != nil {
 		return nil, err
 	}
-	policy, err := policy.complete()
+	policy, err = policy.complete()
 	if err != nil {
 		return nil, fmt.Errorf("cache: %s: %w", kind.Pattern(), err)
 	}
-	o := &Owner[T]{load: source.load, policy: policy, backlog: backlog{rung: entityRung}}
-	err = c.own(kind.registry, declaration{Namespace: kind.ns}, &o.backlog, policy.TTL, EntriesConfig{
+	o := &Owner[T]{source: typed, policy: policy, backlog: backlog{rung: entityRung}}
+	err = c.own(kind.registry, declaration{Namespace: kind.ns}, &o.backlog, policy.TTL, entries.Config{
 		AbsentTTL: policy.AbsentTTL,
-		ttlOf:     func(id string) time.Duration { return policy.override(id).TTL },
+		TTLOf:     func(id string) time.Duration { return policy.override(id).TTL },
 	})
 	if err != nil {
 		return nil, err
@@ -40,14 +44,14 @@ func NewOwner[T any](c *Cache, kind Kind[T], source Source[T], policy Policy) (*
 // No failure of the store fails it. An id that forms no key goes to the source
 // exactly as given, every time.
 func (o *Owner[T]) Get(ctx context.Context, id string) (T, error) {
-	return o.reader.get(ctx, id, o.load)
+	return o.reader.get(ctx, id, o.source)
 }
 
 // GetMany is Get for many ids, in one round trip if all are cached. The map
 // lacks those that have no value. If a load fails, it returns the first error
 // along with the values that it did get.
 func (o *Owner[T]) GetMany(ctx context.Context, ids []string) (map[string]T, error) {
-	return o.reader.getMany(ctx, ids, o.load)
+	return o.reader.getMany(ctx, ids, o.source)
 }
 
 // Invalidate deletes the entries of ids, and voids any load under way. Call it

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/recalc/recalc/cache"
+	"github.com/recalc/recalc/internal/load"
 	"github.com/recalc/recalc/internal/testenv"
 )
 
@@ -41,7 +42,7 @@ func TestEveryOutcomeIsCountedAndLogged(t *testing.T) {
 		for _, outcome := range []string{"hit", "negative-hit", "miss", "bypass", "joined", "skipped"} {
 			require.Regexp(t, "level=DEBUG msg=cache outcome="+outcome+` key="?`+itemPrefix, s.log.String())
 		}
-		require.Equal(t, cache.Absent, s.stored(itemPrefix+"9"))
+		require.Equal(t, load.Absent, s.stored(itemPrefix+"9"))
 	})
 }
 
@@ -121,7 +122,7 @@ func TestACallerCannotChangeAnothersValue(t *testing.T) {
 
 func TestValuesThatCannotBeStoredAreStillAnswered(t *testing.T) {
 	eachShop(t, func(t *testing.T, s shop) {
-		values := map[string]string{"large": strings.Repeat("x", cache.MaxValueBytes), "sentinel": "not_present"}
+		values := map[string]string{"large": strings.Repeat("x", load.MaxValueBytes), "sentinel": "not_present"}
 		texts := must(cache.NewOwner(s.Cache, cache.Declare[string](new(cache.Registry), shopSpace("text")),
 			cache.Source[string]{Load: func(_ context.Context, id string) (string, error) { return values[id], nil }}, cache.Policy{}))
 		for range 2 {

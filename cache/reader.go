@@ -4,19 +4,20 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"sync/atomic"
+
+	"github.com/recalc/recalc/internal/entries"
+	"github.com/recalc/recalc/internal/load"
 )
 
 // reader turns entries into values. Every caller gets a value of its own,
 // decoded from the same JSON on a miss as on a hit.
 type reader[T any] struct {
-	entries *Entries
+	entries *entries.Entries
 	// nilable says that null is a T. json would take it for any type, and leave it zero.
 	nilable bool
-	warned  atomic.Bool // of a value that is too large
 }
 
-func newReader[T any](e *Entries) *reader[T] {
+func newReader[T any](e *entries.Entries) *reader[T] {
 	var zero T
 	text, _ := json.Marshal(&zero)
 	return &reader[T]{entries: e, nilable: string(text) == "null"}
@@ -38,19 +39,19 @@ func (r *reader[T]) readable(s *slot[T], entry []byte) bool {
 	return s.decoded
 }
 
-func (r *reader[T]) get(ctx context.Context, id string, load Loader) (T, error) {
+func (r *reader[T]) get(ctx context.Context, id string, source load.Source) (T, error) {
 	var s slot[T]
 	m := memoOf(ctx)
 	result, known := m.recall(ctx, r.entries, id)
 	if !known {
 		era := m.currentEra()
-		result = r.entries.Read(ctx, id, load, func(_ int, entry []byte) bool { return r.readable(&s, entry) })
+		result = r.entries.Read(ctx, id, source, func(_ int, entry []byte) bool { return r.readable(&s, entry) })
 		m.keep(r.entries, id, result, era)
 	}
 	return r.finish(&s, id, result)
 }
 
-func (r *reader[T]) finish(s *slot[T], id string, result Result) (value T, err error) {
+func (r *reader[T]) finish(s *slot[T], id string, result load.Result) (value T, err error) {
 	switch {
 	case s.decoded:
 		return s.value, nil
@@ -59,19 +60,16 @@ func (r *reader[T]) finish(s *slot[T], id string, result Result) (value T, err e
 	case result.Value == nil:
 		return value, ErrNotFound
 	}
-	if e := r.entries; len(result.Value) > MaxValueBytes && !e.cfg.readOnly && !r.warned.Swap(true) {
-		e.cfg.Logger.Warn("a value is served uncached; others of its kind are not reported", "key", e.key(id), "bytes", len(result.Value), "error", ErrTooLarge)
-	}
 	if err := json.Unmarshal(result.Value, &s.value); err != nil {
 		return value, fmt.Errorf("cache: a %T cannot be read from its own JSON: %w", value, err)
 	}
 	return s.value, nil
 }
 
-func (r *reader[T]) getMany(ctx context.Context, ids []string, load Loader) (map[string]T, error) {
+func (r *reader[T]) getMany(ctx context.Context, ids []string, source load.Source) (map[string]T, error) {
 	values := make(map[string]T, len(ids))
 	var failure error
-	take := func(s *slot[T], id string, result Result) {
+	take := func(s *slot[T], id string, result load.Result) {
 		if result.Err == nil && result.Value == nil {
 			return
 		}
@@ -97,7 +95,7 @@ func (r *reader[T]) getMany(ctx context.Context, ids []string, load Loader) (map
 		}
 	}
 	slots := make([]slot[T], len(unknown))
-	results := r.entries.ReadMany(ctx, unknown, load, func(i int, entry []byte) bool { return r.readable(&slots[i], entry) })
+	results := r.entries.ReadMany(ctx, unknown, source, func(i int, entry []byte) bool { return r.readable(&slots[i], entry) })
 	for i, id := range unknown {
 		m.keep(r.entries, id, results[i], era)
 		take(&slots[i], id, results[i])

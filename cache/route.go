@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/recalc/recalc/internal/keys"
 )
 
 // Params are the parameters of one request, by name.
@@ -26,7 +28,7 @@ func DeclareRoute[T any](r *Registry, ns Namespace, route string, params ...stri
 	})
 	var faults []error
 	for _, name := range append([]string{route}, params...) {
-		if !isName(name) {
+		if !keys.IsName(name) {
 			faults = append(faults, fmt.Errorf("cache: %q cannot name a route or a parameter; use 1 to 64 letters, digits, dots and hyphens", name))
 		}
 	}
@@ -68,6 +70,6 @@ func (r Route[T]) id(params Params) (string, error) {
 }
 
 func requestNamespace(ns Namespace) Namespace {
-	ns.IDs = requestIDs
+	ns.IDs = keys.Requests
 	return ns
 }

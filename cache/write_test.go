@@ -11,6 +11,7 @@ import (
 	"github.com/recalc/recalc/cache"
 	"github.com/recalc/recalc/cache/cachetest"
 	"github.com/recalc/recalc/clients/store"
+	"github.com/recalc/recalc/internal/load"
 	"github.com/recalc/recalc/internal/testenv"
 )
 
@@ -205,7 +206,7 @@ func TestExpireAroundExpiresHoweverTheWriteEnds(t *testing.T) {
 	memory := cachetest.New(t)
 	items := must(cache.NewOwner(memory.Cache(shopService), itemKind, newDatabase().source(), cache.Policy{ExpireJitter: cache.NoJitter}))
 	affected := func(ctx context.Context) ([]string, error) {
-		require.True(t, cache.NoCache(ctx))
+		require.True(t, load.NoCache(ctx))
 		return []string{"1"}, nil
 	}
 	life := func() time.Duration {

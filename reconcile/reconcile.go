@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/recalc/recalc/internal/schedule"
 	"github.com/recalc/recalc/internal/sleep"
 	"github.com/recalc/recalc/queue"
 )
@@ -15,7 +16,7 @@ import (
 // Config assembles the periodic check of one queue. Every field is required.
 type Config struct {
 	Queue    *queue.Queue
-	Schedule Schedule
+	Schedule schedule.Schedule
 	// Wake starts a drain, if there is work.
 	Wake   func()
 	Logger *slog.Logger

@@ -13,8 +13,9 @@ import (
 
 	"github.com/cenkalti/backoff/v4"
 
-	"github.com/recalc/recalc/cache"
 	"github.com/recalc/recalc/clients/store"
+	"github.com/recalc/recalc/internal/keys"
+	"github.com/recalc/recalc/internal/schedule"
 	"github.com/recalc/recalc/internal/sleep"
 	"github.com/recalc/recalc/lock"
 	"github.com/recalc/recalc/queue"
@@ -36,10 +37,10 @@ const (
 type SweepConfig struct {
 	Queue *queue.Queue
 	// Schedule is nil for sweeps that run only when asked for.
-	Schedule *Schedule
+	Schedule *schedule.Schedule
 	// List returns every id, or an error; never a part of them.
 	List func(context.Context) ([]string, error)
-	IDs  cache.IDRule
+	IDs  keys.IDRule
 	// Wake is called when a sweep opens a window.
 	Wake   func()
 	Logger *slog.Logger

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/recalc/recalc/cache"
 	"github.com/recalc/recalc/clients/store"
+	"github.com/recalc/recalc/internal/entries"
 	"github.com/recalc/recalc/internal/sleep"
 	"github.com/recalc/recalc/internal/traceid"
 	"github.com/recalc/recalc/queue"
@@ -35,9 +35,9 @@ func (w *Worker) claimFor(ctx context.Context, d time.Duration) bool {
 		w.mu.Lock()
 		want, wake := w.room(), w.freed
 		w.mu.Unlock()
-		trial := !w.cfg.Source.closed()
+		trial := !w.cfg.Source.Closed()
 		if want > 0 && trial {
-			if want, wake = 0, w.cfg.Source.healed; w.cfg.Source.trial() {
+			if want, wake = 0, w.cfg.Source.Healed(); w.cfg.Source.Trial() {
 				want = 1
 				w.suggestProbe(ctx)
 			}
@@ -68,9 +68,9 @@ func (w *Worker) claimFor(ctx context.Context, d time.Duration) bool {
 // suggestProbe helps a breaker that has never seen a success. The backlog may be
 // all bad ids, and the next window, which waits behind it, all good ones.
 func (w *Worker) suggestProbe(ctx context.Context) {
-	if w.cfg.Source.goodID() == "" {
+	if w.cfg.Source.GoodID() == "" {
 		if id := w.cfg.Queue.Sample(ctx); w.cfg.IDs.Allows(id) {
-			w.cfg.Source.suggest(id)
+			w.cfg.Source.Suggest(id)
 		}
 	}
 }
@@ -129,7 +129,7 @@ func (w *Worker) start(taken queue.Claim, asked time.Time, trial bool) {
 			err = fmt.Errorf("its worker died or stalled %d times while holding it", c.Expiries)
 		}
 		if err != nil {
-			w.conclude(result{claim: c, lease: cache.Lease{ID: id}, outcome: queue.Park, err: err})
+			w.conclude(result{claim: c, lease: entries.Lease{ID: id}, outcome: queue.Park, err: err})
 			continue
 		}
 		if ids = append(ids, id); i < c.Failed {
@@ -164,7 +164,7 @@ func (w *Worker) begin(c *claim, ids []string, suspects int, trial bool) {
 			w.storeRefused(l.Err)
 			w.conclude(result{claim: c, lease: l, outcome: queue.Back})
 		case i < suspects:
-			w.ready = append(w.ready, &task{c, []cache.Lease{l}, trial, now})
+			w.ready = append(w.ready, &task{c, []entries.Lease{l}, trial, now})
 		default:
 			together = append(together, l)
 		}

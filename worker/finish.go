@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/recalc/recalc/cache"
+	"github.com/recalc/recalc/internal/entries"
 	"github.com/recalc/recalc/internal/sleep"
 	"github.com/recalc/recalc/queue"
 )
@@ -59,14 +59,14 @@ func (w *Worker) finish(ctx context.Context) error {
 		}
 		failures = failures || r.outcome == queue.Failed
 	}
-	settled, err := w.cfg.Queue.Settle(ctx, verdicts, w.cfg.Source.healthySince())
+	settled, err := w.cfg.Queue.Settle(ctx, verdicts, w.cfg.Source.HealthySince())
 	w.noteSettled(settled, verdicts)
 	if err != nil {
 		return err
 	}
 	if failures {
 		// These ids' next failures count only if a load from now on succeeds.
-		w.cfg.Source.locked(w.cfg.Source.raiseDoubt)
+		w.cfg.Source.Doubt()
 	}
 	w.forget(w.unsettled)
 	clear(w.unsettled)
@@ -77,12 +77,12 @@ func (w *Worker) finish(ctx context.Context) error {
 // fill stores the values among results, changes the outcome of each that was
 // not stored, and releases the leases left over.
 func (w *Worker) fill(ctx context.Context, results []result) {
-	fills, filled := make([]cache.Fill, 0, len(results)), make([]*result, 0, len(results))
-	var unused []cache.Lease
+	fills, filled := make([]entries.Fill, 0, len(results)), make([]*result, 0, len(results))
+	var unused []entries.Lease
 	size := 0
 	for i := range results {
 		if r := &results[i]; r.outcome == queue.Done {
-			fills, filled = append(fills, cache.Fill{Lease: r.lease, Value: r.value}), append(filled, r)
+			fills, filled = append(fills, entries.Fill{Lease: r.lease, Value: r.value}), append(filled, r)
 		} else {
 			unused = append(unused, r.lease)
 		}

@@ -2,11 +2,11 @@ package worker
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"time"
 
-	"github.com/recalc/recalc/cache"
+	"github.com/recalc/recalc/internal/entries"
+	"github.com/recalc/recalc/internal/load"
 	"github.com/recalc/recalc/internal/sleep"
 	"github.com/recalc/recalc/queue"
 )
@@ -14,7 +14,7 @@ import (
 // result is an id whose load is over, or will not happen.
 type result struct {
 	claim *claim
-	lease cache.Lease
+	lease entries.Lease
 	// outcome is Done for a value that is yet to be stored.
 	outcome queue.Outcome
 	value   []byte
@@ -54,7 +54,7 @@ func (w *Worker) runTasks() {
 
 // nextTask starts the next ready task, if it may run. The caller holds w.mu.
 func (w *Worker) nextTask() *task {
-	if len(w.ready) > 0 && !w.cfg.Source.closed() {
+	if len(w.ready) > 0 && !w.cfg.Source.Closed() {
 		w.handBackReady(func(t *task) bool { return !t.trial })
 	}
 	if len(w.ready) == 0 || w.runners > w.cfg.Limits().Concurrency {
@@ -68,7 +68,7 @@ func (w *Worker) nextTask() *task {
 }
 
 // loaded ends an active task. The caller holds w.mu.
-func (w *Worker) loaded(t *task, results []cache.Result) {
+func (w *Worker) loaded(t *task, results []load.Result) {
 	delete(w.active, t)
 	took := time.Since(t.at)
 	if w.loadTime == 0 {
@@ -77,7 +77,7 @@ func (w *Worker) loaded(t *task, results []cache.Result) {
 	w.loadTime += (took - w.loadTime) / 8
 	for i, r := range results {
 		outcome := queue.Done
-		if _, excused := errors.AsType[Blameless](r.Err); excused {
+		if load.RefusalOf(r.Err).Excused {
 			outcome = queue.Deferred
 		} else if r.Err != nil {
 			outcome = queue.Failed

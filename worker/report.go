@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/recalc/recalc/cache"
+	"github.com/recalc/recalc/internal/load"
 	"github.com/recalc/recalc/queue"
 	"github.com/recalc/recalc/status"
 )
@@ -83,7 +83,7 @@ func (w *Worker) Stats() Stats {
 }
 
 func (w *Worker) report(ctx context.Context) {
-	r := Report{Source: w.cfg.Source.state(), Good: w.cfg.Source.goodID()}
+	r := Report{Source: w.cfg.Source.State(), Good: w.cfg.Source.GoodID()}
 	r.Source.LastError = queue.Clip(r.Source.LastError)
 	w.mu.Lock()
 	w.history = append(w.history[max(len(w.history)-10, 0):], sample{time.Now(), w.stats.Done})
@@ -99,7 +99,7 @@ func (w *Worker) report(ctx context.Context) {
 	if r.Good == "" && r.Source.LastError != "" {
 		for _, other := range ParseReports(fleet) {
 			if w.cfg.IDs.Allows(other.Good) {
-				w.cfg.Source.suggest(other.Good)
+				w.cfg.Source.Suggest(other.Good)
 			}
 		}
 	}
@@ -162,7 +162,7 @@ func (w *Worker) summarize(last bool) {
 	log := w.cfg.Logger.With("done", now.Done-before.Done, "failed", now.Failed-before.Failed,
 		"returned", now.Returned-before.Returned, "recovered", now.Recovered-before.Recovered,
 		"took", took.Round(time.Millisecond).String())
-	if panicked, ok := errors.AsType[*cache.PanicError](err); ok {
+	if panicked, ok := errors.AsType[*load.PanicError](err); ok {
 		log = log.With("stack", string(panicked.Stack))
 	}
 	if err != nil {

@@ -6,7 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/recalc/recalc/cache"
+	"github.com/recalc/recalc/internal/entries"
+	"github.com/recalc/recalc/internal/load"
 	"github.com/recalc/recalc/internal/sleep"
 	"github.com/recalc/recalc/queue"
 )
@@ -44,7 +45,7 @@ func (w *Worker) unstick() {
 	for t := range w.active {
 		if time.Since(t.at) > w.cfg.LoadTimeout+overrun {
 			err := fmt.Errorf("the loader ignored its timeout of %s: %w", w.cfg.LoadTimeout, context.DeadlineExceeded)
-			w.loaded(t, cache.Failed(len(t.leases), err))
+			w.loaded(t, load.Failed(len(t.leases), err))
 			w.runners--
 		}
 	}
@@ -56,7 +57,7 @@ func (w *Worker) unstick() {
 // leases decide whether they are stored.
 func (w *Worker) renew(ctx context.Context) {
 	var tokens []string
-	var leases []cache.Lease
+	var leases []entries.Lease
 	asked := time.Now()
 	aging := func(c *claim) bool { return asked.Sub(c.confirmed) > w.ttl/5 }
 	w.mu.Lock()

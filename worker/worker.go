@@ -18,7 +18,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/recalc/recalc/cache"
+	"github.com/recalc/recalc/internal/entries"
+	"github.com/recalc/recalc/internal/gate"
+	"github.com/recalc/recalc/internal/keys"
 	"github.com/recalc/recalc/internal/sleep"
 	"github.com/recalc/recalc/lock"
 	"github.com/recalc/recalc/queue"
@@ -40,10 +42,10 @@ type Limits struct {
 type Config struct {
 	Queue   *queue.Queue
 	Lock    *lock.Lock
-	Entries *cache.Entries
-	Source  *Breaker
+	Entries *entries.Entries
+	Source  *gate.Gate
 	// IDs is the rule for ids, which other programs may have added unchecked.
-	IDs    cache.IDRule
+	IDs    keys.IDRule
 	Limits func() Limits
 	// BatchSize is the most ids in a claim, and BulkSize in a call of the source.
 	BatchSize, BulkSize int
@@ -107,7 +109,7 @@ type claim struct {
 // task is one call of the source.
 type task struct {
 	claim  *claim
-	leases []cache.Lease
+	leases []entries.Lease
 	// trial lets the task through a breaker that has tripped.
 	trial bool
 	// at is when the task became ready, and later when it started.

@@ -15,9 +15,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/recalc/recalc/clients/recalc"
-	"github.com/recalc/recalc/internal/auth"
-	"github.com/recalc/recalc/internal/config"
 	"github.com/recalc/recalc/internal/service"
+	"github.com/recalc/recalc/internal/service/auth"
+	"github.com/recalc/recalc/internal/service/config"
 	"github.com/recalc/recalc/internal/testenv"
 	"github.com/recalc/recalc/status"
 )

@@ -15,7 +15,7 @@ import (
 	"golang.org/x/oauth2"
 	"golang.org/x/oauth2/clientcredentials"
 
-	"github.com/recalc/recalc/aggregate"
+	"github.com/recalc/recalc/internal/definition"
 )
 
 // credentials keeps an Authorization header, and renews it before it expires.
@@ -33,7 +33,7 @@ type grant struct {
 	issued, renew time.Time
 }
 
-func newCredentials(def *aggregate.Endpoint, cfg Config, transport http.RoundTripper) (*credentials, error) {
+func newCredentials(def *definition.Endpoint, cfg Config, transport http.RoundTripper) (*credentials, error) {
 	c := &credentials{renewing: make(chan struct{}, 1)}
 	switch auth := def.Auth; {
 	case auth.Bearer != "":
@@ -100,7 +100,7 @@ func (c *credentials) refused(header string) bool {
 
 var oauth2Code = regexp.MustCompile(`^(invalid|unauthorized|unsupported|access|server|temporarily)_[a-z_]{1,24}$`)
 
-func oauth2Issuer(def *aggregate.OAuth2, transport http.RoundTripper) func(context.Context) (string, time.Duration, error) {
+func oauth2Issuer(def *definition.OAuth2, transport http.RoundTripper) func(context.Context) (string, time.Duration, error) {
 	config := &clientcredentials.Config{TokenURL: def.TokenURL, ClientID: def.ClientID, ClientSecret: def.ClientSecret,
 		Scopes: def.Scopes, EndpointParams: def.Params}
 	// A redirect could take the secret elsewhere.

@@ -7,8 +7,9 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/recalc/recalc/aggregate"
+	"github.com/recalc/recalc/internal/definition"
 	"github.com/recalc/recalc/internal/jsonpick"
+	"github.com/recalc/recalc/internal/load"
 )
 
 // errAbsent ends a read whose first reply has a status of absent_on.
@@ -25,23 +26,10 @@ func (e statusError) Error() string {
 	return message
 }
 
-// excused is a failure that is not the fault of the id. It is a worker.Blameless.
-type excused struct {
-	error
-	wait      time.Duration
-	throttled bool
-}
-
-func (e excused) Unwrap() error { return e.error }
-
-// Blameless says how long to leave the source alone, and whether it is
-// throttling rather than failing.
-func (e excused) Blameless() (wait time.Duration, throttled bool) { return e.wait, e.throttled }
-
 // excuseCrowding excuses a load for which other loads left no memory.
 func excuseCrowding(err error) error {
-	if errors.Is(err, jsonpick.ErrCrowded) || errors.Is(err, aggregate.ErrCrowded) {
-		return excused{error: err}
+	if errors.Is(err, jsonpick.ErrCrowded) || errors.Is(err, definition.ErrCrowded) {
+		return load.Excuse(err)
 	}
 	return err
 }

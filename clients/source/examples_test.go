@@ -9,7 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/recalc/recalc/aggregate"
+	"github.com/recalc/recalc/internal/definition"
 )
 
 func TestExampleFilesWorkOnTheirAPIs(t *testing.T) {
@@ -35,13 +35,12 @@ func TestExampleFilesWorkOnTheirAPIs(t *testing.T) {
 			})
 			text, err := os.ReadFile(path)
 			require.NoError(t, err)
-			file, err := aggregate.Parse(path, text, func(name string) (string, bool) {
+			file, err := definition.Parse(path, text, func(name string) (string, bool) {
 				return either(name == "TOKEN_URL", login, either(strings.HasSuffix(name, "_URL"), base, "value")), true
 			})
 			require.NoError(t, err)
 			require.Equal(t, base, file.Aggregates[0].Source.URL.Origin())
 			c := connect(t, file.Aggregates[0])
-			c.SetRate(0)
 			require.Equal(t, `{"id":"x",`+examples[name].want+"}", outcomeOf(t, c, "x"))
 		})
 	}

@@ -12,19 +12,19 @@ import (
 
 	"github.com/golang-jwt/jwt/v5"
 
-	"github.com/recalc/recalc/aggregate"
+	"github.com/recalc/recalc/internal/definition"
 )
 
 const serviceTokenLife = 5 * time.Minute
 
 // minter signs service tokens.
 type minter struct {
-	*aggregate.ServiceJWT
+	*definition.ServiceJWT
 	subject string
 	secret  []byte
 }
 
-func newMinter(def *aggregate.ServiceJWT, cfg Config) (*minter, error) {
+func newMinter(def *definition.ServiceJWT, cfg Config) (*minter, error) {
 	m := &minter{ServiceJWT: def, subject: cfg.Service, secret: cfg.JWTSecret}
 	if def.Secret != "" {
 		m.secret = []byte(def.Secret)

@@ -8,7 +8,7 @@ import (
 	"net/url"
 	"strconv"
 
-	"github.com/recalc/recalc/aggregate"
+	"github.com/recalc/recalc/internal/definition"
 	"github.com/recalc/recalc/internal/jsonpick"
 )
 
@@ -46,7 +46,7 @@ type pager struct {
 	// for only to confirm the end.
 	mayRepeat, confirming bool
 	digests               map[uint64]int // to page numbers
-	asked                 map[aggregate.Digest]bool
+	asked                 map[definition.Digest]bool
 }
 
 const addRule = "add paging: with next, cursor, page or offset, or paging: none if one page is all that is wanted"
@@ -55,16 +55,16 @@ const addRule = "add paging: with next, cursor, page or offset, or paging: none 
 func (p *pager) start(e *endpoint, first *url.URL) *url.URL {
 	p.rule, p.first = e, first
 	switch e.Paging.Style {
-	case aggregate.PagingPage:
+	case definition.PagingPage:
 		return withParam(first, e.Paging.Param, strconv.Itoa(e.Paging.Start))
-	case aggregate.PagingOffset:
+	case definition.PagingOffset:
 		return withParam(first, e.Paging.Param, "0")
 	}
 	return first
 }
 
 func (p *pager) counting() bool {
-	return !p.linked && (p.rule.Paging.Style == aggregate.PagingPage || p.rule.Paging.Style == aggregate.PagingOffset)
+	return !p.linked && (p.rule.Paging.Style == definition.PagingPage || p.rule.Paging.Style == definition.PagingOffset)
 }
 
 // pastEnd reports whether a failed page is how the source says that there is
@@ -95,7 +95,7 @@ func (p *pager) next() (*url.URL, error) {
 		return nil, fmt.Errorf("the source has over %d pages; ask for larger ones in url", p.rule.limits.pages)
 	}
 	if p.asked == nil {
-		p.asked = map[aggregate.Digest]bool{digestOf(p.page.url): true}
+		p.asked = map[definition.Digest]bool{digestOf(p.page.url): true}
 	}
 	digest := digestOf(u)
 	if p.asked[digest] {
@@ -105,7 +105,7 @@ func (p *pager) next() (*url.URL, error) {
 	return u, nil
 }
 
-func digestOf(u *url.URL) aggregate.Digest { return aggregate.DigestOf([]byte(u.RequestURI())) }
+func digestOf(u *url.URL) definition.Digest { return definition.DigestOf([]byte(u.RequestURI())) }
 
 // checkRepeat fails a page with the rows of an earlier one. Rows that are all
 // alike carry no id and may truly recur, so there the source's links or total decide.
@@ -148,13 +148,13 @@ func (p *pager) follow() (*url.URL, error) {
 	case page.link != "":
 		p.linked = true
 		return p.link("the Link header's next page", page.link)
-	case rule.Style == aggregate.PagingNext:
+	case rule.Style == definition.PagingNext:
 		return p.followNext(jsonpick.Find(page.envelope, rule.From))
-	case rule.Style == aggregate.PagingCursor:
+	case rule.Style == definition.PagingCursor:
 		return p.followCursor()
 	case !p.counting() || p.countedAll():
 		return nil, nil
-	case rule.Style == aggregate.PagingPage:
+	case rule.Style == definition.PagingPage:
 		return withParam(p.first, rule.Param, strconv.Itoa(rule.Start+page.number)), nil
 	}
 	return withParam(p.first, rule.Param, strconv.Itoa(p.received)), nil
@@ -243,18 +243,18 @@ func (p *pager) countedAll() bool {
 func (p *pager) checkWhole() error {
 	rule, page := p.rule, &p.page
 	fix := "check paging"
-	if rule.Paging.Style == aggregate.PagingUnset {
+	if rule.Paging.Style == definition.PagingUnset {
 		fix = addRule
 	}
-	unruled := rule.Paging.Style == aggregate.PagingUnset && !p.linked
+	unruled := rule.Paging.Style == definition.PagingUnset && !p.linked
 	rows := p.kept
 	if page.whole {
 		rows = page.longest
 	}
 	switch {
-	case rule.Paging.Style == aggregate.PagingNone && rule.Total == "":
+	case rule.Paging.Style == definition.PagingNone && rule.Total == "":
 		return nil
-	case rule.Paging.Style == aggregate.PagingNone:
+	case rule.Paging.Style == definition.PagingNone:
 	case page.next != "" && !page.last:
 		return fmt.Errorf("the reply is partial: %s offers a further page; %s", page.next, page.suggestion())
 	case page.more != "":

@@ -13,30 +13,25 @@ import (
 	"strings"
 	"time"
 
-	"github.com/recalc/recalc/aggregate"
-	"github.com/recalc/recalc/cache"
+	"github.com/recalc/recalc/internal/definition"
 	"github.com/recalc/recalc/internal/jsonpick"
+	"github.com/recalc/recalc/internal/load"
 )
 
 // limits bound one read, with all its pages.
 type limits struct {
 	pages int
 	bytes int64 // after unpacking
-	// patience is how long the first request may wait for its turn. Later ones
-	// wait as long as their context allows, or the pages so far would be wasted.
-	patience time.Duration
 }
 
 var (
-	loadLimits = limits{pages: 10_000, bytes: 1 << 30, patience: 10 * time.Second}
-	listLimits = limits{pages: 1_000_000, bytes: 16 << 30, patience: maxHold}
+	loadLimits = limits{pages: 10_000, bytes: 1 << 30}
+	listLimits = limits{pages: 1_000_000, bytes: 16 << 30}
 )
 
 const (
-	readerPatience = 5 * time.Second
-	readerSitOut   = time.Second
-	maxRedirects   = 5
-	maxThrottled   = 5 // times that one later page is asked for again
+	maxRedirects = 5
+	maxThrottled = 5 // times that one later page is asked for again
 	// maxShownURL leaves room for the cause, in what the queue and the log keep of an error.
 	maxShownURL = 140
 )
@@ -54,11 +49,10 @@ type reading struct {
 	pager
 	sink      sink
 	stream    *jsonpick.Stream
-	turn      turn
 	body      io.Reader
 	bytes     int64
-	keys      map[aggregate.Digest]int // the page on which each row_key came first
-	allowance aggregate.Allowance      // for keys
+	keys      map[definition.Digest]int // the page on which each row_key came first
+	allowance definition.Allowance      // for keys
 }
 
 // read passes the rows of every page to s. Unless it returns nil, they are not all of them.
@@ -66,11 +60,7 @@ func (e *endpoint) read(ctx context.Context, first *url.URL, s sink) error {
 	r := &reading{endpoint: e, sink: s, stream: e.streams.Get().(*jsonpick.Stream)}
 	defer e.streams.Put(r.stream)
 	defer r.allowance.Release()
-	r.turn = turn{began: time.Now(), reader: cache.ForReader(ctx), patience: e.limits.patience, sitOut: e.limits.patience}
-	if r.turn.reader {
-		r.turn.patience, r.turn.sitOut = readerPatience, readerSitOut
-	}
-	for u := r.start(e, first); u != nil; r.turn.patience, r.turn.sitOut = maxHold, maxHold {
+	for u := r.start(e, first); u != nil; {
 		err := r.fetch(ctx, u)
 		if status, ok := errors.AsType[statusError](err); ok && r.pastEnd(int(status)) {
 			return nil
@@ -107,14 +97,15 @@ type attempt struct {
 	url                  *url.URL
 	redirects, throttled int
 	renewed              bool
+	refused              error // why the last request is being repeated
 }
 
 // fetch reads the page at u into r.page.
 func (r *reading) fetch(ctx context.Context, u *url.URL) error {
 	r.page = page{number: r.page.number + 1}
 	for a := (attempt{url: u}); ; {
-		if err := r.limiter.wait(ctx, r.turn); err != nil {
-			return r.blameGreed(err)
+		if err := load.Turn(ctx, a.refused); err != nil {
+			return err
 		}
 		call, cancel := context.WithTimeout(ctx, r.Timeout)
 		again, err := r.request(call, cancel, &a)
@@ -126,17 +117,8 @@ func (r *reading) fetch(ctx context.Context, u *url.URL) error {
 		if cancel(); !again {
 			return err
 		}
+		a.refused = err
 	}
-}
-
-// blameGreed makes it the id's own fault if its load was turned away although
-// it had had much of the rate to itself. Excused, it would use that up for ever.
-func (r *reading) blameGreed(err error) error {
-	allowed := r.limiter.perSecond() * time.Since(r.turn.began).Seconds()
-	if r.page.number > 1 && allowed > 0 && r.limiter.heldFor() <= 0 && float64(r.page.number) > allowed/4 {
-		return fmt.Errorf("the pages take too long at this rate; raise load_timeout, or ask for larger pages: %w", context.DeadlineExceeded)
-	}
-	return err
 }
 
 func (r *reading) request(ctx context.Context, cancel func(), a *attempt) (again bool, err error) {
@@ -151,7 +133,7 @@ func (r *reading) request(ctx context.Context, cancel func(), a *attempt) (again
 		r.page.url, r.page.header, r.page.status = a.url, resp.Header, status
 		err = r.readBody(resp)
 	} else {
-		again, err = r.refused(ctx, resp, discard(resp, cancel), authorization, a)
+		again, err = r.refused(resp, discard(resp, cancel), authorization, a)
 	}
 	if r.onPage != nil {
 		r.onPage(Page{URL: r.URL.Origin() + r.URL.Redact(asked), Status: resp.StatusCode,
@@ -161,23 +143,22 @@ func (r *reading) request(ctx context.Context, cancel func(), a *attempt) (again
 }
 
 // refused deals with a reply that holds no rows.
-func (r *reading) refused(ctx context.Context, resp *http.Response, body []byte, authorization string, a *attempt) (again bool, err error) {
+func (r *reading) refused(resp *http.Response, body []byte, authorization string, a *attempt) (again bool, err error) {
 	status := statusError(resp.StatusCode)
 	wait, throttled := throttling(resp, body, time.Now())
 	if throttled && wait == 0 && r.page.number > 1 { // Starting again would only meet the same limit.
 		wait = time.Second << a.throttled
 	}
-	if wait > 0 {
-		r.limiter.hold(ctx, wait)
-	}
 	switch location := resp.Header.Get("Location"); {
 	case throttled:
 		a.throttled++
-		return r.page.number > 1 && a.throttled <= maxThrottled, excused{status, wait, true}
+		return r.page.number > 1 && a.throttled <= maxThrottled, load.Throttle(status, wait)
+	case wait > 0:
+		return false, load.Refusal{Err: status, Wait: wait}
 	case status == http.StatusUnauthorized:
 		again = !a.renewed && r.credentials != nil && r.credentials.refused(authorization)
 		a.renewed = true
-		return again, excused{error: status}
+		return again, load.Excuse(status)
 	case status/100 == 3 && location != "":
 		if a.redirects++; a.redirects > maxRedirects {
 			return false, fmt.Errorf("the source redirects over %d times", maxRedirects)
@@ -199,7 +180,7 @@ func (r *reading) readBody(resp *http.Response) (err error) {
 	if p.link, err = nextLink(resp.Header["Link"]); err != nil {
 		return err
 	}
-	p.hashed = p.link != "" || p.number > 1 || r.Paging.Style > aggregate.PagingNone
+	p.hashed = p.link != "" || p.number > 1 || r.Paging.Style > definition.PagingNone
 	if r.body = resp.Body; strings.EqualFold(resp.Header.Get("Content-Encoding"), "gzip") {
 		if r.body, err = gzip.NewReader(resp.Body); err != nil {
 			return fmt.Errorf("unpacking the reply: %w", err)
@@ -220,7 +201,7 @@ func (r *reading) readBody(resp *http.Response) (err error) {
 		if err := r.stream.Scan(whole); err != nil {
 			return err
 		}
-		if err = r.sink.Whole(r.stream.Scanner); errors.Is(err, aggregate.ErrNoArray) {
+		if err = r.sink.Whole(r.stream.Scanner); errors.Is(err, definition.ErrNoArray) {
 			return fmt.Errorf("%w at %s; %s", err, r.Rows, p.rowsFix("set rows to the pointer of its array of rows"))
 		}
 		return err
@@ -282,9 +263,9 @@ func (r *reading) seenBefore(key []byte) (bool, error) {
 		return false, fmt.Errorf("a row has nothing at %s; row_key must point to a value in every row", r.RowKey)
 	}
 	if r.keys == nil {
-		r.keys = map[aggregate.Digest]int{}
+		r.keys = map[definition.Digest]int{}
 	}
-	digest := aggregate.DigestOf(jsonpick.Text(key))
+	digest := definition.DigestOf(jsonpick.Text(key))
 	switch first := r.keys[digest]; {
 	case first == r.page.number:
 		return false, fmt.Errorf("two rows of one page have the same %s; row_key must tell every row apart", r.RowKey)

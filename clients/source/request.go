@@ -17,7 +17,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/recalc/recalc/aggregate"
+	"github.com/recalc/recalc/internal/definition"
+	"github.com/recalc/recalc/internal/load"
 	"github.com/recalc/recalc/internal/traceid"
 )
 
@@ -28,12 +29,10 @@ const (
 
 var dialer = net.Dialer{Timeout: 30 * time.Second}
 
-// endpoint makes the calls to one aggregate.Endpoint.
+// endpoint makes the calls to one definition.Endpoint.
 type endpoint struct {
-	*aggregate.Endpoint
+	*definition.Endpoint
 	transport   http.RoundTripper
-	direct      *direct // under transport, or nil
-	limiter     *limiter
 	credentials *credentials // nil without auth
 	header      http.Header
 	steps       []string // of Rows
@@ -44,15 +43,12 @@ type endpoint struct {
 	streams     sync.Pool
 }
 
-func newEndpoint(def *aggregate.Endpoint, cfg Config, transport http.RoundTripper, l *limiter) (*endpoint, error) {
+func newEndpoint(def *definition.Endpoint, cfg Config, transport http.RoundTripper) (*endpoint, error) {
 	credentials, err := newCredentials(def, cfg, transport)
 	if err != nil {
 		return nil, fmt.Errorf("auth: %w", err)
 	}
-	e := &endpoint{Endpoint: def, transport: transport, limiter: l, credentials: credentials, steps: def.Rows.Steps(), onPage: cfg.OnPage}
-	if e.direct = newDirect(&http.Request{URL: def.URL.For()}); e.direct != nil {
-		e.transport = e.direct
-	}
+	e := &endpoint{Endpoint: def, transport: transport, credentials: credentials, steps: def.Rows.Steps(), onPage: cfg.OnPage}
 	if cfg.Transport != nil {
 		e.transport = cfg.Transport(e.transport)
 	}
@@ -104,7 +100,7 @@ func (e *endpoint) send(ctx context.Context, u *url.URL) (resp *http.Response, a
 	header := maps.Clone(e.header)
 	if e.credentials != nil {
 		if authorization, err = e.credentials.get(ctx); err != nil {
-			return nil, "", excused{error: err}
+			return nil, "", load.Excuse(err)
 		}
 		header["Authorization"] = []string{authorization}
 	}
@@ -141,7 +137,7 @@ func (e *endpoint) resolve(base *url.URL, reference string) (*url.URL, error) {
 		return nil, fmt.Errorf("leads to %s://%s, and only %s is called; use that origin in url, or page by cursor, page or offset",
 			u.Scheme, u.Host, e.URL.Origin())
 	}
-	u.User, u.Fragment, u.RawQuery = nil, "", aggregate.EscapeURL(u.RawQuery)
+	u.User, u.Fragment, u.RawQuery = nil, "", definition.EscapeURL(u.RawQuery)
 	return u, nil
 }
 
@@ -155,6 +151,6 @@ func withParam(u *url.URL, name, value string) *url.URL {
 		}
 	}
 	next := *u
-	next.RawQuery = strings.Join(append(pairs, strings.ReplaceAll(aggregate.EscapeText(name), "%24", "$")+"="+aggregate.EscapeText(value)), "&")
+	next.RawQuery = strings.Join(append(pairs, strings.ReplaceAll(definition.EscapeText(name), "%24", "$")+"="+definition.EscapeText(value)), "&")
 	return &next
 }

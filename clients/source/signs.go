@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/recalc/recalc/aggregate"
+	"github.com/recalc/recalc/internal/definition"
 	"github.com/recalc/recalc/internal/jsonpick"
 )
 
@@ -211,7 +211,7 @@ func (w *envelopeWalk) note(word word, value []byte, depth int, onPath, near boo
 	case isLast, lastPage:
 		w.noteFlag(string(text) == "false", string(text) == "true", word, depth)
 		if n, ok := wholeNumber(value); ok && role == lastPage {
-			if w.rule.Paging.Style == aggregate.PagingPage {
+			if w.rule.Paging.Style == definition.PagingPage {
 				n += 1 - w.rule.Paging.Start
 			}
 			w.pages.raise(count{w.pointer(depth), n, true})

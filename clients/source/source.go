@@ -5,7 +5,6 @@
 //   - a value or an absence comes only from a whole reply: every page was read,
 //     and nothing showed that rows were left out;
 //   - credentials go to the source's own origin only, and into no error;
-//   - calls keep to the source's rate and its Retry-After, across the fleet;
 //   - pages, bytes and time are bounded, whatever the source sends.
 package source
 
@@ -18,10 +17,9 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/recalc/recalc/aggregate"
-	"github.com/recalc/recalc/cache"
-	"github.com/recalc/recalc/clients/store"
+	"github.com/recalc/recalc/internal/definition"
 	"github.com/recalc/recalc/internal/jsonpick"
+	"github.com/recalc/recalc/internal/load"
 )
 
 // MaxListed is the most ids in a sweep's listing.
@@ -38,10 +36,6 @@ type Config struct {
 	JWTSecret []byte
 	// UserAgent is sent unless the definition sets one; "" means "recalc".
 	UserAgent string
-	// Store shares the rate and Retry-After with other replicas, under RateKey.
-	// Without one, both hold for this Client alone.
-	Store   *store.Store
-	RateKey string
 	// Transport, if set, wraps the transport of calls to the source.
 	Transport func(http.RoundTripper) http.RoundTripper
 	// OnPage, if set, hears of each page that was read.
@@ -62,17 +56,15 @@ type Page struct {
 
 // Client calls one aggregate's source. It is safe for concurrent use.
 type Client struct {
-	def           *aggregate.Definition
+	def           *definition.Definition
 	transport     *http.Transport
-	limiter       *limiter
 	source, sweep *endpoint
 }
 
 // New reads the definition's key and certificate files. It calls nothing.
-func New(def *aggregate.Definition, cfg Config) (*Client, error) {
+func New(def *definition.Definition, cfg Config) (*Client, error) {
 	cfg.Logger = cmp.Or(cfg.Logger, slog.Default()).With("aggregate", def.Name)
-	c := &Client{def: def, limiter: newLimiter(cfg.Store, cfg.RateKey, cfg.Logger)}
-	c.SetRate(def.Source.Rate)
+	c := &Client{def: def}
 	if err := c.connect(cfg); err != nil {
 		return nil, fmt.Errorf("aggregate %s: %w", def.Name, err)
 	}
@@ -84,40 +76,26 @@ func (c *Client) connect(cfg Config) (err error) {
 	if c.transport, err = newTransport(source.CAFile); err != nil {
 		return err
 	}
-	if c.source, err = newEndpoint(&source.Endpoint, cfg, c.transport, c.limiter); err != nil {
+	if c.source, err = newEndpoint(&source.Endpoint, cfg, c.transport); err != nil {
 		return err
 	}
 	c.source.single, c.source.absentOn, c.source.limits = source.Bulk == nil, source.AbsentOn, loadLimits
 	if sweep == nil {
 		return nil
 	}
-	limiter := c.limiter
-	if !source.URL.SameOrigin(sweep.URL.For()) {
-		limiter = newLimiter(nil, "", cfg.Logger)
-	}
-	if c.sweep, err = newEndpoint(&sweep.Endpoint, cfg, c.transport, limiter); err != nil {
+	if c.sweep, err = newEndpoint(&sweep.Endpoint, cfg, c.transport); err != nil {
 		return fmt.Errorf("sweep: %w", err)
 	}
 	c.sweep.limits = listLimits
 	return nil
 }
 
-// SetRate changes the fleet's limit in calls a second; 0 lifts it.
-func (c *Client) SetRate(perSecond float64) { c.limiter.setRate(perSecond) }
-
 // Close drops the idle connections.
-func (c *Client) Close() {
-	c.transport.CloseIdleConnections()
-	for _, e := range []*endpoint{c.source, c.sweep} {
-		if e != nil && e.direct != nil {
-			e.direct.closeIdle(0)
-		}
-	}
-}
+func (c *Client) Close() { c.transport.CloseIdleConnections() }
 
-// Load computes the values of ids, which must differ. It is a cache.Loader.
-func (c *Client) Load(ctx context.Context, ids []string) []cache.Result {
-	results := make([]cache.Result, len(ids))
+// Load computes the values of ids, which must differ. A Client is a load.Source.
+func (c *Client) Load(ctx context.Context, ids []string) []load.Result {
+	results := make([]load.Result, len(ids))
 	for from := 0; from < len(ids); {
 		if results[from].Err = c.def.Source.CheckID(ids[from]); results[from].Err != nil {
 			from++
@@ -134,14 +112,14 @@ func (c *Client) Load(ctx context.Context, ids []string) []cache.Result {
 func (c *Client) oneCall(ids []string) int {
 	ids = ids[:min(len(ids), c.def.Source.BulkSize())]
 	for n, size := 1, 0; n < len(ids); n++ {
-		if size += len(aggregate.EscapeText(ids[n])) + 1; size > maxIDList || c.def.Source.CheckID(ids[n]) != nil {
+		if size += len(definition.EscapeText(ids[n])) + 1; size > maxIDList || c.def.Source.CheckID(ids[n]) != nil {
 			return n
 		}
 	}
 	return len(ids)
 }
 
-func (c *Client) load(ctx context.Context, ids []string, results []cache.Result) {
+func (c *Client) load(ctx context.Context, ids []string, results []load.Result) {
 	reducer := c.def.NewReducer(ids)
 	defer reducer.Close()
 	err := c.source.read(ctx, c.def.Source.URL.For(ids...), reducer)
@@ -150,7 +128,7 @@ func (c *Client) load(ctx context.Context, ids []string, results []cache.Result)
 		switch {
 		case err == nil:
 			value, err := reducer.Value(i, now)
-			results[i] = cache.Result{Value: value, Err: excuseCrowding(err)}
+			results[i] = load.Result{Value: value, Err: excuseCrowding(err)}
 		case !errors.Is(err, errAbsent):
 			results[i].Err = err
 		}
@@ -162,6 +140,9 @@ func (c *Client) List(ctx context.Context) ([]string, error) {
 	if c.sweep == nil {
 		return nil, errors.New("the aggregate has no sweep; add one to its definition")
 	}
+	if !c.def.Source.URL.SameOrigin(c.sweep.URL.For()) {
+		ctx = load.WithTurns(ctx, nil) // another server does not count against the source's rate
+	}
 	list := listing{sweep: c.def.Sweep}
 	if err := c.sweep.read(ctx, c.sweep.URL.For(), &list); err != nil {
 		return nil, err
@@ -171,7 +152,7 @@ func (c *Client) List(ctx context.Context) ([]string, error) {
 
 // listing collects the ids in a sweep's rows.
 type listing struct {
-	sweep *aggregate.Sweep
+	sweep *definition.Sweep
 	ids   []string
 	bytes int
 }
@@ -180,7 +161,7 @@ func (l *listing) Row(row *jsonpick.Scanner) error {
 	if err := row.Twice(); err != nil {
 		return err
 	}
-	id, err := aggregate.IDOf(row.Slots[l.sweep.IDSlot])
+	id, err := definition.IDOf(row.Slots[l.sweep.IDSlot])
 	if err != nil {
 		return fmt.Errorf("%s of a row %w; sweep.id must point to the id in every row", l.sweep.ID, err)
 	}
@@ -192,5 +173,5 @@ func (l *listing) Row(row *jsonpick.Scanner) error {
 }
 
 func (l *listing) Whole(*jsonpick.Scanner) error {
-	return aggregate.ErrNoArray
+	return definition.ErrNoArray
 }

@@ -11,7 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/recalc/recalc/aggregate"
+	"github.com/recalc/recalc/internal/definition"
 	"github.com/recalc/recalc/internal/testenv"
 )
 
@@ -33,9 +33,9 @@ func replying(body string, header ...string) http.HandlerFunc {
 }
 
 // define parses one aggregate, written as the inside of a flow mapping. ${URL} is base.
-func define(t testing.TB, base, text string) *aggregate.Definition {
+func define(t testing.TB, base, text string) *definition.Definition {
 	t.Helper()
-	file, err := aggregate.Parse("test.yaml", []byte("service: test\naggregates:\n  a: {"+text+"}"), func(name string) (string, bool) {
+	file, err := definition.Parse("test.yaml", []byte("service: test\naggregates:\n  a: {"+text+"}"), func(name string) (string, bool) {
 		return map[string]string{"URL": base, "SECRET": "hunter2"}[name], true
 	})
 	require.NoError(t, err)
@@ -43,12 +43,12 @@ func define(t testing.TB, base, text string) *aggregate.Definition {
 }
 
 // summing counts and sums /v in the rows of /rows?id={id}, with further keys under source.
-func summing(t testing.TB, base, keys string) *aggregate.Definition {
+func summing(t testing.TB, base, keys string) *definition.Definition {
 	t.Helper()
 	return define(t, base, `source: {url: "${URL}/rows?id={id}", `+keys+`}, fields: {n: {op: count}, sum: {op: sum, of: /v}}`)
 }
 
-func connect(t testing.TB, def *aggregate.Definition, change ...func(*Config)) *Client {
+func connect(t testing.TB, def *definition.Definition, change ...func(*Config)) *Client {
 	t.Helper()
 	cfg := Config{Service: "test", JWTSecret: []byte(testSecret), Logger: slog.New(slog.DiscardHandler)}
 	for _, f := range change {
@@ -94,7 +94,7 @@ func requireOutcome(t testing.TB, want, got string) {
 
 func TestBuiltInAggregate(t *testing.T) {
 	products := testenv.NewSource(t)
-	file, err := aggregate.BuiltIn(products.URL)
+	file, err := definition.BuiltIn(products.URL)
 	require.NoError(t, err)
 	c := connect(t, file.Aggregates[0])
 	products.Change("books")

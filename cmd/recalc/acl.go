@@ -11,11 +11,11 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/recalc/recalc/cache"
 	"github.com/recalc/recalc/clients/store"
-	"github.com/recalc/recalc/internal/acl"
-	"github.com/recalc/recalc/internal/config"
-	"github.com/recalc/recalc/internal/console"
+	"github.com/recalc/recalc/internal/cli/acl"
+	"github.com/recalc/recalc/internal/cli/console"
+	"github.com/recalc/recalc/internal/keys"
+	"github.com/recalc/recalc/internal/service/config"
 )
 
 // aclOptions are the flags that every kind of user takes.
@@ -65,7 +65,7 @@ func (o *aclOptions) forRecalc(env config.Env) *cobra.Command {
 			}
 			user := acl.User{Name: cmp.Or(o.user, definitions.Service)}
 			for _, a := range definitions.Aggregates {
-				user.Owns = append(user.Owns, cache.Namespace{Service: a.Settings.Service, Version: a.Settings.Version})
+				user.Owns = append(user.Owns, keys.Namespace{Service: a.Settings.Service, Version: a.Settings.Version})
 			}
 			return o.print(cmd, user)
 		},
@@ -84,11 +84,11 @@ func (o *aclOptions) forOwner() *cobra.Command {
 		Args:              arguments("SERVICE"),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			keys := cache.Namespace{Service: args[0]}
+			owned := keys.Namespace{Service: args[0]}
 			if versioned {
-				keys.Version = 1
+				owned.Version = 1
 			}
-			return o.print(cmd, acl.User{Name: cmp.Or(o.user, args[0]), Owns: []cache.Namespace{keys}})
+			return o.print(cmd, acl.User{Name: cmp.Or(o.user, args[0]), Owns: []keys.Namespace{owned}})
 		},
 	}
 	cmd.Flags().BoolVar(&versioned, "versioned", false, "its keys are SERVICE:vN:NAME:ID rather than SERVICE_NAME_ID")

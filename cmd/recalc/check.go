@@ -11,11 +11,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/recalc/recalc"
-	"github.com/recalc/recalc/aggregate"
-	"github.com/recalc/recalc/cache"
 	"github.com/recalc/recalc/clients/source"
-	"github.com/recalc/recalc/internal/config"
-	"github.com/recalc/recalc/internal/console"
+	"github.com/recalc/recalc/internal/cli/console"
+	"github.com/recalc/recalc/internal/definition"
+	"github.com/recalc/recalc/internal/keys"
+	"github.com/recalc/recalc/internal/service/config"
 )
 
 func newCheckCommand(env config.Env) *cobra.Command {
@@ -33,7 +33,7 @@ Without FILE it checks RECALC_CONFIG, or else the built-in aggregate.`,
 		Args: arguments("[FILE]"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if schema {
-				_, err := io.WriteString(cmd.OutOrStdout(), aggregate.Schema)
+				_, err := io.WriteString(cmd.OutOrStdout(), definition.Schema)
 				return err
 			}
 			definitions, err := loadDefinitions(env, strings.Join(args, ""))
@@ -94,5 +94,5 @@ func printDefinitions(w io.Writer, definitions config.Definitions) error {
 }
 
 func keyPattern(cfg recalc.Config) string {
-	return cache.Namespace{Service: cfg.Service, Name: cfg.Name, Version: cfg.Version}.Join(cfg.Name, "<id>")
+	return keys.Namespace{Service: cfg.Service, Name: cfg.Name, Version: cfg.Version}.Join(cfg.Name, "<id>")
 }

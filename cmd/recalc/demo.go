@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/recalc/recalc/internal/demo"
-	"github.com/recalc/recalc/internal/telemetry"
+	"github.com/recalc/recalc/internal/cli/demo"
+	"github.com/recalc/recalc/internal/service/telemetry"
 )
 
 func newDemoCommand() *cobra.Command {

@@ -3,9 +3,9 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/recalc/recalc/internal/config"
-	"github.com/recalc/recalc/internal/console"
-	"github.com/recalc/recalc/internal/doctor"
+	"github.com/recalc/recalc/internal/cli/console"
+	"github.com/recalc/recalc/internal/cli/doctor"
+	"github.com/recalc/recalc/internal/service/config"
 )
 
 func newDoctorCommand(env config.Env) *cobra.Command {

@@ -9,13 +9,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/recalc/recalc/cache"
 	"github.com/recalc/recalc/clients/recalc"
-	"github.com/recalc/recalc/internal/auth"
-	"github.com/recalc/recalc/internal/config"
-	"github.com/recalc/recalc/internal/console"
-	"github.com/recalc/recalc/internal/feed"
-	"github.com/recalc/recalc/internal/idlist"
+	"github.com/recalc/recalc/internal/cli/console"
+	"github.com/recalc/recalc/internal/cli/feed"
+	"github.com/recalc/recalc/internal/cli/idlist"
+	"github.com/recalc/recalc/internal/keys"
+	"github.com/recalc/recalc/internal/service/auth"
+	"github.com/recalc/recalc/internal/service/config"
 )
 
 type enqueueOptions struct {
@@ -93,9 +93,9 @@ func (o *enqueueOptions) run(cmd *cobra.Command, client *recalc.Client, args []s
 
 // gather returns the ids of the command line or of its list, all checked.
 func (o *enqueueOptions) gather(cmd *cobra.Command, name string, given []string) ([]string, error) {
-	rule := cache.MixedCase
+	rule := keys.MixedCase
 	if name == config.BuiltInName {
-		rule = cache.LowerCase
+		rule = keys.LowerCase
 	}
 	if len(given) == 1 && given[0] == "-" && o.file == "" {
 		o.file, given = "-", nil
@@ -114,7 +114,7 @@ func (o *enqueueOptions) gather(cmd *cobra.Command, name string, given []string)
 	return given, nil
 }
 
-func (o *enqueueOptions) readList(cmd *cobra.Command, rule cache.IDRule) ([]string, error) {
+func (o *enqueueOptions) readList(cmd *cobra.Command, rule keys.IDRule) ([]string, error) {
 	header := idlist.Unstated
 	if o.header {
 		header = idlist.Present

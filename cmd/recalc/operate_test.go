@@ -12,7 +12,7 @@ import (
 	"github.com/golang-jwt/jwt/v5"
 	"github.com/stretchr/testify/require"
 
-	"github.com/recalc/recalc/internal/config"
+	"github.com/recalc/recalc/internal/service/config"
 	"github.com/recalc/recalc/internal/testenv"
 	"github.com/recalc/recalc/status"
 )

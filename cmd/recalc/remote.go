@@ -12,11 +12,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/recalc/recalc/cache"
 	"github.com/recalc/recalc/clients/recalc"
-	"github.com/recalc/recalc/internal/auth"
-	"github.com/recalc/recalc/internal/config"
-	"github.com/recalc/recalc/internal/console"
+	"github.com/recalc/recalc/internal/cli/console"
+	"github.com/recalc/recalc/internal/keys"
+	"github.com/recalc/recalc/internal/service/auth"
+	"github.com/recalc/recalc/internal/service/config"
 	"github.com/recalc/recalc/status"
 )
 
@@ -169,7 +169,7 @@ func (r *remote) complete(cmd *cobra.Command, prefix string, list func(context.C
 		ctx, cancel := context.WithTimeout(cmd.Context(), completionLimit)
 		defer cancel()
 		for _, word := range list(ctx, client) {
-			if strings.HasPrefix(word, prefix) && cache.MixedCase.Allows(word) {
+			if strings.HasPrefix(word, prefix) && keys.MixedCase.Allows(word) {
 				words = append(words, word)
 			}
 		}

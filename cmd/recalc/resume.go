@@ -4,9 +4,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/recalc/recalc/clients/recalc"
-	"github.com/recalc/recalc/internal/auth"
-	"github.com/recalc/recalc/internal/config"
-	"github.com/recalc/recalc/internal/console"
+	"github.com/recalc/recalc/internal/cli/console"
+	"github.com/recalc/recalc/internal/service/auth"
+	"github.com/recalc/recalc/internal/service/config"
 )
 
 func newResumeCommand(env config.Env) *cobra.Command {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/recalc/recalc/internal/config"
+	"github.com/recalc/recalc/internal/service/config"
 )
 
 // The exit codes that every command shares.

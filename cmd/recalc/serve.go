@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/recalc/recalc/internal/config"
 	"github.com/recalc/recalc/internal/service"
-	"github.com/recalc/recalc/internal/telemetry"
+	"github.com/recalc/recalc/internal/service/config"
+	"github.com/recalc/recalc/internal/service/telemetry"
 )
 
 // heapFloor is allocated and never touched. A replica's live heap is a few

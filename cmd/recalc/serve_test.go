@@ -11,8 +11,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/recalc/recalc/internal/auth"
-	"github.com/recalc/recalc/internal/config"
+	"github.com/recalc/recalc/internal/service/auth"
+	"github.com/recalc/recalc/internal/service/config"
 	"github.com/recalc/recalc/internal/testenv"
 )
 

@@ -9,11 +9,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/recalc/recalc/aggregate"
 	"github.com/recalc/recalc/clients/recalc"
-	"github.com/recalc/recalc/internal/auth"
-	"github.com/recalc/recalc/internal/config"
-	"github.com/recalc/recalc/internal/console"
+	"github.com/recalc/recalc/internal/cli/console"
+	"github.com/recalc/recalc/internal/definition"
+	"github.com/recalc/recalc/internal/service/auth"
+	"github.com/recalc/recalc/internal/service/config"
 	"github.com/recalc/recalc/status"
 )
 
@@ -93,7 +93,7 @@ func parseWhole(text string) (int, error) {
 func parseRate(text string) (float64, error) {
 	n, err := strconv.ParseFloat(strings.TrimSuffix(text, "/s"), 64)
 	if err != nil || math.IsNaN(n) || math.IsInf(n, 0) {
-		return aggregate.ParseRate(text)
+		return definition.ParseRate(text)
 	}
 	return n, nil
 }

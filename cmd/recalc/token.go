@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/recalc/recalc/internal/auth"
-	"github.com/recalc/recalc/internal/config"
+	"github.com/recalc/recalc/internal/service/auth"
+	"github.com/recalc/recalc/internal/service/config"
 )
 
 func newTokenCommand(env config.Env) *cobra.Command {

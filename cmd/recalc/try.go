@@ -11,10 +11,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/recalc/recalc/aggregate"
 	"github.com/recalc/recalc/clients/source"
-	"github.com/recalc/recalc/internal/config"
-	"github.com/recalc/recalc/internal/console"
+	"github.com/recalc/recalc/internal/cli/console"
+	"github.com/recalc/recalc/internal/definition"
+	"github.com/recalc/recalc/internal/service/config"
 )
 
 func newTryCommand(env config.Env) *cobra.Command {
@@ -97,7 +97,7 @@ func (t *trial) load(ctx context.Context, a config.Aggregate, id string) error {
 	if err := a.Settings.IDs.Check(id); err != nil {
 		return usageError("%w", err)
 	}
-	ctx, cancel := context.WithTimeout(ctx, cmp.Or(a.LoadTimeout, aggregate.DefaultLoadTimeout))
+	ctx, cancel := context.WithTimeout(ctx, cmp.Or(a.LoadTimeout, definition.DefaultLoadTimeout))
 	defer cancel()
 	result := t.client.Load(ctx, []string{id})[0]
 	switch {

@@ -12,7 +12,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/recalc/recalc/aggregate"
+	"github.com/recalc/recalc/internal/definition"
 	"github.com/recalc/recalc/internal/testenv"
 )
 
@@ -46,7 +46,7 @@ func TestCheckAndTry(t *testing.T) {
 	o := &operator{t: t}
 	o.expect("check "+path, exitFailure, "shop.yaml:4: aggregates.spend.source.url: the variable SHOP is not set")
 	o.expect("check", exitFailure, "set JWT_SECRET")
-	require.Equal(t, aggregate.Schema, o.expect("check --schema", 0))
+	require.Equal(t, definition.Schema, o.expect("check --schema", 0))
 
 	o.env = map[string]string{"SHOP": url, "KEY": "s3cr3t", "RECALC_CONFIG": path}
 	o.expect("check", 0, "shop_spend_<id>", "No faults")

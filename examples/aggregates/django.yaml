@@ -1,4 +1,4 @@
-# yaml-language-server: $schema=../../aggregate/schema.json
+# yaml-language-server: $schema=../../internal/definition/schema.json
 # Django REST Framework links to the next page, and writes decimals as strings.
 service: shop
 aggregates:

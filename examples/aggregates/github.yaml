@@ -1,4 +1,4 @@
-# yaml-language-server: $schema=../../aggregate/schema.json
+# yaml-language-server: $schema=../../internal/definition/schema.json
 # GitHub pages by Link header, which needs no rule, and throttles with 403.
 service: repos
 aggregates:

@@ -1,4 +1,4 @@
-# yaml-language-server: $schema=../../aggregate/schema.json
+# yaml-language-server: $schema=../../internal/definition/schema.json
 # json-server 1.x, on the data beside this file:
 #   npx json-server@1.0.0-beta.3 examples/aggregates/db.json
 #   recalc try --config examples/aggregates/json-server.yaml customerSpend ada

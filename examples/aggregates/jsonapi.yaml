@@ -1,4 +1,4 @@
-# yaml-language-server: $schema=../../aggregate/schema.json
+# yaml-language-server: $schema=../../internal/definition/schema.json
 # JSON:API keeps a row's fields under attributes, and its links may be objects.
 service: blog
 aggregates:

@@ -1,4 +1,4 @@
-# yaml-language-server: $schema=../../aggregate/schema.json
+# yaml-language-server: $schema=../../internal/definition/schema.json
 # An OData service behind OAuth2 client credentials.
 service: sales
 aggregates:

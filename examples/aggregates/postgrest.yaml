@@ -1,4 +1,4 @@
-# yaml-language-server: $schema=../../aggregate/schema.json
+# yaml-language-server: $schema=../../internal/definition/schema.json
 # PostgREST takes many ids in one call, and pages by offset.
 service: ledger
 aggregates:

@@ -1,4 +1,4 @@
-# yaml-language-server: $schema=../../aggregate/schema.json
+# yaml-language-server: $schema=../../internal/definition/schema.json
 # Spring Data counts pages from 0, and may cut the size that is asked for.
 service: warehouse
 aggregates:

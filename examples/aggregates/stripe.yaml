@@ -1,4 +1,4 @@
-# yaml-language-server: $schema=../../aggregate/schema.json
+# yaml-language-server: $schema=../../internal/definition/schema.json
 # Stripe says has_more, and takes the last row's id as the cursor.
 service: billing
 aggregates:

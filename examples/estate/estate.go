@@ -19,9 +19,9 @@ import (
 	"github.com/recalc/recalc/examples/estate/kinds"
 	"github.com/recalc/recalc/examples/estate/products"
 	"github.com/recalc/recalc/examples/estate/users"
-	"github.com/recalc/recalc/internal/acl"
-	"github.com/recalc/recalc/internal/config"
+	"github.com/recalc/recalc/internal/cli/acl"
 	"github.com/recalc/recalc/internal/service"
+	"github.com/recalc/recalc/internal/service/config"
 )
 
 // logins gives each service its own keys, and a consumer only what it consumes.

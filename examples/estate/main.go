@@ -17,7 +17,7 @@ import (
 	"syscall"
 
 	"github.com/recalc/recalc/examples/estate/kinds"
-	"github.com/recalc/recalc/internal/telemetry"
+	"github.com/recalc/recalc/internal/service/telemetry"
 )
 
 const tour = `The estate is up. In another terminal, try each of these twice:

@@ -19,15 +19,16 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/recalc/recalc"
-	"github.com/recalc/recalc/cache"
 	"github.com/recalc/recalc/clients/source"
 	"github.com/recalc/recalc/clients/store"
-	"github.com/recalc/recalc/internal/api"
-	"github.com/recalc/recalc/internal/auth"
-	"github.com/recalc/recalc/internal/config"
-	"github.com/recalc/recalc/internal/dashboard"
 	"github.com/recalc/recalc/internal/embedded"
-	"github.com/recalc/recalc/internal/telemetry"
+	"github.com/recalc/recalc/internal/keys"
+	"github.com/recalc/recalc/internal/load"
+	"github.com/recalc/recalc/internal/service/api"
+	"github.com/recalc/recalc/internal/service/auth"
+	"github.com/recalc/recalc/internal/service/config"
+	"github.com/recalc/recalc/internal/service/dashboard"
+	"github.com/recalc/recalc/internal/service/telemetry"
 )
 
 // flushLimit bounds the export of the last spans.
@@ -133,8 +134,6 @@ func (r *replica) addAggregate(def config.Aggregate) error {
 		Service:   cfg.Service,
 		JWTSecret: r.cfg.Auth.Secret,
 		UserAgent: r.userAgent(),
-		Store:     cfg.Store,
-		RateKey:   recalc.KeyFor(cfg, "rate"),
 		Logger:    r.log,
 		Transport: func(next http.RoundTripper) http.RoundTripper {
 			if r.tracing != nil {
@@ -147,15 +146,14 @@ func (r *replica) addAggregate(def config.Aggregate) error {
 		return err
 	}
 	r.closers = append(r.closers, client.Close)
-	cfg.SetRate = client.SetRate
 	if def.Sweep != nil {
 		cfg.List = client.List
 	}
-	load := cache.Loader(client.Load)
+	var from load.Source = client
 	if r.tracing != nil {
-		load = r.tracing.Loader(def.Name, load)
+		from = r.tracing.Loads(def.Name, from)
 	}
-	a, err := recalc.NewRaw(cfg, load)
+	a, err := recalc.NewRaw(cfg, from)
 	r.aggregates = append(r.aggregates, a)
 	return err
 }
@@ -171,14 +169,16 @@ func (r *replica) userAgent() string {
 // meetStores asks each store for something, so that even the first /ready knows
 // of a refused login. The stores log and remember what goes wrong.
 func (r *replica) meetStores(ctx context.Context) {
-	first := r.aggregates[0]
+	first, names := r.aggregates[0], r.cfg.Aggregates[0].Settings
 	var wg sync.WaitGroup
 	for _, s := range r.stores {
 		wg.Go(func() { _ = s.Connect(ctx) }) // waits out the stagger and a first token
 	}
 	wg.Wait()
 	wg.Go(func() { _, _ = first.Status(ctx) })
-	wg.Go(func() { _, _ = r.stores[0].Get(ctx, recalc.KeyFor(r.cfg.Aggregates[0].Settings, "probe")) })
+	wg.Go(func() {
+		_, _ = r.stores[0].Get(ctx, keys.Namespace{Service: names.Service, Version: names.Version}.Join(keys.Own, names.Name, "probe"))
+	})
 	wg.Wait()
 }
 

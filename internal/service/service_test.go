@@ -22,8 +22,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/recalc/recalc/clients/recalc"
-	"github.com/recalc/recalc/internal/config"
-	"github.com/recalc/recalc/internal/telemetry"
+	"github.com/recalc/recalc/internal/service/config"
+	"github.com/recalc/recalc/internal/service/telemetry"
 	"github.com/recalc/recalc/internal/testenv"
 	"github.com/recalc/recalc/status"
 )

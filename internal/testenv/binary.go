@@ -34,7 +34,7 @@ func Token(t testing.TB, claims jwt.MapClaims) string {
 // AdminToken returns a token that may do everything.
 func AdminToken(t testing.TB) string { return Token(t, jwt.MapClaims{"scope": "recalc:admin"}) }
 
-// Root returns the directory of the module under test.
+// Root returns the directory of recalc's own module.
 func Root(t testing.TB) string {
 	t.Helper()
 	root, err := findRoot()
@@ -43,8 +43,8 @@ func Root(t testing.TB) string {
 }
 
 var findRoot = sync.OnceValues(func() (string, error) {
-	out, err := exec.Command("go", "env", "GOMOD").Output()
-	return filepath.Dir(strings.TrimSpace(string(out))), err
+	out, err := exec.Command("go", "list", "-m", "-f", "{{.Dir}}", "github.com/recalc/recalc").Output()
+	return strings.TrimSpace(string(out)), err
 })
 
 // Binary returns the path of the recalc program. It is built once for each

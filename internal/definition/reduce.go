@@ -1,0 +1,309 @@
+package definition
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/recalc/recalc/internal/jsonpick"
+	"github.com/recalc/recalc/internal/load"
+)
+
+// plan is a definition's pointers, resolved to the slots of one picker.
+type plan struct {
+	picker *jsonpick.Picker
+	fields []fieldPlan
+	owner  int  // the slot of bulk.id, or 0
+	match  int  // the slot of match, or 0
+	scalar bool // rows may be plain values
+}
+
+type fieldPlan struct {
+	*Field
+	of, by   int   // by is 0 without groups
+	adds     bool  // sum or avg
+	everyRow bool  // it counts each row, and rows are objects or arrays
+	tests    []int // one for each condition
+}
+
+func (d *Definition) compile() {
+	p := &d.plan
+	p.picker = d.Source.compile()
+	if d.Sweep != nil {
+		d.Sweep.IDSlot = d.Sweep.compile().Add(d.Sweep.ID)
+	}
+	p.match, p.scalar = p.picker.Add(d.Source.Match), d.Raw
+	if d.Source.Bulk != nil {
+		p.owner = p.picker.Add(d.Source.Bulk.ID)
+	}
+	for i := range d.Fields {
+		f := fieldPlan{Field: &d.Fields[i]}
+		f.of, f.by = p.picker.Add(f.Of), p.picker.Add(f.By)
+		f.adds = f.Op == Sum || f.Op == Avg
+		for _, c := range f.where {
+			f.tests = append(f.tests, p.picker.Add(c.pointer))
+		}
+		p.fields = append(p.fields, f)
+	}
+	p.scalar = p.scalar || p.picker.Slots() == 1
+	for i, f := range p.fields {
+		p.fields[i].everyRow = !p.scalar && f.Op == Count && f.of == 0 && f.by == 0 && len(f.tests) == 0
+	}
+}
+
+func (e *Endpoint) compile() *jsonpick.Picker {
+	l := &e.Layout
+	l.RowKey, l.LastRow = l.Picker.Add(e.RowKey), l.Picker.Add(e.Paging.LastRow)
+	return &l.Picker
+}
+
+// Reducer folds the rows of one call, with all its pages, into a value for
+// each id that was asked for. Its memory grows only with groups and distinct
+// values.
+type Reducer struct {
+	def      *Definition
+	tallies  []tally
+	byID     map[string]*tally // for a bulk source
+	slots    [][]byte          // of the current row
+	scratch  [64]byte
+	distinct Allowance
+	room     *rawRoom // borrowed by a raw value that has the call to itself
+}
+
+// smallRaw is the size up to which a raw value simply grows.
+const smallRaw = 4 << 10
+
+// rawRoom holds a raw value while it grows, so that it is allocated once, at its final size.
+type rawRoom [load.MaxValueBytes]byte
+
+var rawRooms = sync.Pool{New: func() any { return new(rawRoom) }}
+
+// tally is what is known of one id so far.
+type tally struct {
+	id       string
+	rows     int
+	err      error
+	cells    []cell // by field
+	had      []bool // by slot: some row had a value there, be it null
+	slotsHad int
+	raw      []byte // the rows as an array that is still open, or the whole value
+	whole    bool
+}
+
+// cell accumulates one field, or one group of it.
+type cell struct {
+	count  int64
+	sum    total
+	best   decimal
+	seen   map[Digest]struct{}
+	groups map[string]*cell
+}
+
+// NewReducer starts the values of ids, which must differ from each other and
+// be no more than the source's BulkSize.
+func (d *Definition) NewReducer(ids []string) *Reducer {
+	r := &Reducer{def: d, tallies: make([]tally, len(ids))}
+	if d.Source.Bulk != nil {
+		r.byID = make(map[string]*tally, len(ids))
+	}
+	fields, slots := len(d.Fields), d.plan.picker.Slots()
+	cells, had := make([]cell, len(ids)*fields), make([]bool, len(ids)*slots)
+	for i, id := range ids {
+		r.tallies[i] = tally{id: id, cells: cells[i*fields:][:fields], had: had[i*slots:][:slots]}
+		if r.byID != nil {
+			r.byID[id] = &r.tallies[i]
+		}
+	}
+	return r
+}
+
+// Row takes one row, scanned with the source's Layout, and copies what it keeps.
+// An error fails every id. In a bulk call, a bad row that names its id fails
+// only that one, which Value reports.
+func (r *Reducer) Row(scanned *jsonpick.Scanner) error {
+	r.slots = scanned.Slots
+	row, twice := r.slots[0], scanned.Twice()
+	if r.byID == nil {
+		if twice != nil {
+			return twice
+		}
+		return r.fold(&r.tallies[0], row)
+	}
+	t, err := r.ownerOf(row, twice != nil)
+	if err != nil || t.err != nil {
+		return err
+	}
+	if t.err = twice; twice == nil {
+		t.err = r.fold(t, row)
+	}
+	return nil
+}
+
+// ownerOf finds the id that a row of a bulk reply belongs to.
+func (r *Reducer) ownerOf(row []byte, doubtful bool) (*tally, error) {
+	pointer := r.def.Source.Bulk.ID
+	if doubtful { // The repeated key may be the id's.
+		var only jsonpick.Picker
+		only.Add(pointer)
+		if err := only.NewScanner().Scan(row); err != nil {
+			return nil, err
+		}
+	}
+	id, err := IDOf(r.slots[r.def.plan.owner])
+	if err != nil {
+		return nil, fmt.Errorf("%s %w; bulk.id must point to the id in every row", pointer, err)
+	}
+	if t := r.byID[string(id)]; t != nil {
+		return t, nil
+	}
+	// Ignoring this row would store an absence for the id that the source took it for.
+	var meant *tally
+	for i := range r.tallies {
+		if t := &r.tallies[i]; strings.EqualFold(strings.TrimLeft(t.id, "0"), strings.TrimLeft(string(id), "0")) {
+			meant, t.err = t, fmt.Errorf("the source spells this id another way at %s; use its spelling", pointer)
+		}
+	}
+	if meant == nil {
+		return nil, fmt.Errorf("%s holds an id that was not asked for; check bulk.id, and that the source filters by {ids}", pointer)
+	}
+	return meant, nil
+}
+
+func (r *Reducer) fold(t *tally, row []byte) error {
+	p := &r.def.plan
+	if !p.scalar && row[0] != '{' && row[0] != '[' {
+		return errors.New("a row is not an object; check rows")
+	}
+	if p.match != 0 {
+		if id, err := IDOf(r.slots[p.match]); err != nil || string(id) != t.id {
+			return fmt.Errorf("%s does not hold the id that was asked for; check that the source filters by it", r.def.Source.Match)
+		}
+	}
+	t.rows++
+	if r.def.Raw {
+		if r.byID == nil && r.room == nil && len(t.raw)+len(row) > smallRaw {
+			r.room = rawRooms.Get().(*rawRoom)
+			t.raw = append(r.room[:0], t.raw...)
+		}
+		return t.appendRaw(row)
+	}
+	if t.slotsHad < len(t.had) {
+		t.noteSlots(r.slots)
+	}
+	for i := range p.fields {
+		f := &p.fields[i]
+		if f.everyRow {
+			t.cells[i].count++
+		} else if slot, err := r.foldField(f, &t.cells[i]); err != nil {
+			return fmt.Errorf("field %s: the value at %s %w", f.Name, p.picker.Pointer(slot), err)
+		}
+	}
+	return nil
+}
+
+func (t *tally) noteSlots(slots [][]byte) {
+	for slot, value := range slots {
+		if len(value) > 0 && !t.had[slot] {
+			t.had[slot] = true
+			t.slotsHad++
+		}
+	}
+}
+
+// foldField adds the picked row to c. With an error it returns the slot at fault.
+func (r *Reducer) foldField(f *fieldPlan, c *cell) (int, error) {
+	for i, slot := range f.tests {
+		if ok, err := f.where[i].matches(r.slots[slot], r.scratch[:]); !ok {
+			return slot, err
+		}
+	}
+	if f.by != 0 {
+		key, err := textOf(r.slots[f.by], r.scratch[:])
+		if err == nil {
+			c, err = c.group(key)
+		}
+		if err != nil {
+			return f.by, err
+		}
+	}
+	value := r.slots[f.of]
+	if jsonpick.Blank(value) {
+		return 0, nil
+	}
+	c.count++
+	switch {
+	case f.adds:
+	case f.Op == Count:
+		return 0, nil
+	case f.Op == Distinct:
+		return f.of, r.see(c, value)
+	}
+	d, err := parseDecimal(jsonpick.Text(value))
+	switch {
+	case err != nil:
+		return f.of, err
+	case f.adds:
+		c.sum.add(d)
+	case c.count == 1, f.Op == Min && d.compare(c.best) < 0, f.Op == Max && d.compare(c.best) > 0:
+		c.best = d
+	}
+	return 0, nil
+}
+
+func (c *cell) group(key []byte) (*cell, error) {
+	if group := c.groups[string(key)]; group != nil {
+		return group, nil
+	}
+	// In a cell of groups, count is the size of their keys.
+	if c.count += int64(len(key)); len(c.groups) == MaxGroups || c.count > load.MaxValueBytes {
+		return nil, fmt.Errorf("makes over %d groups, or over %d KB of their names; group by something coarser", MaxGroups, load.MaxValueBytes>>10)
+	}
+	if c.groups == nil {
+		c.groups = map[string]*cell{}
+	}
+	group := new(cell)
+	c.groups[string(key)] = group
+	return group, nil
+}
+
+func (r *Reducer) see(c *cell, value []byte) error {
+	text, err := textOf(value, r.scratch[:])
+	if err != nil {
+		return err
+	}
+	if c.seen == nil {
+		c.seen = map[Digest]struct{}{}
+	}
+	before := len(c.seen)
+	if c.seen[DigestOf(text)] = struct{}{}; len(c.seen) == before {
+		return nil
+	}
+	return r.distinct.Take()
+}
+
+// Close gives back the memory that the Reducer took from other loads.
+func (r *Reducer) Close() {
+	r.distinct.Release()
+	if r.room != nil {
+		rawRooms.Put(r.room)
+		r.room = nil
+	}
+}
+
+// checkPointers fails a field that points where no row had anything, which is
+// what a misspelt or renamed key looks like.
+func (t *tally) checkPointers(p *plan) error {
+	for _, f := range p.fields {
+		if f.Optional || t.rows == 0 {
+			continue
+		}
+		for _, slots := range [][]int{{f.of, f.by}, f.tests} {
+			if i := slices.IndexFunc(slots, func(slot int) bool { return !t.had[slot] }); i >= 0 {
+				return fmt.Errorf("field %s: no row has %s; correct the pointer, or set optional: true", f.Name, p.picker.Pointer(slots[i]))
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,112 @@
+package definition
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+)
+
+// reduce returns what fields make of rows, without the id and the time.
+func reduce(t require.TestingT, fields, rows string) (string, error) {
+	file, err := parse(withFields(fields))
+	require.NoError(t, err)
+	def := file.Aggregates[0]
+	r := def.NewReducer([]string{"x"})
+	if _, _, err := def.Source.Layout.Picker.NewStream("").Read(strings.NewReader("["+rows+"]"), r.Row); err != nil {
+		return "", err
+	}
+	value, err := r.Value(0, time.Date(2026, 1, 2, 4, 4, 5, 6e6, time.FixedZone("", 3600)))
+	return strings.TrimSuffix(strings.TrimPrefix(string(value), `{"id":"x",`), `,"computedAt":"2026-01-02T03:04:05.006Z"}`), err
+}
+
+func values(texts ...string) string { return `{"v":` + strings.Join(texts, `},{"v":`) + "}" }
+
+func TestFields(t *testing.T) {
+	for _, c := range []struct{ field, rows, want string }{
+		{"op: sum, of: /v", values("0.1", "0.2"), "0.3"},
+		{"op: sum, of: /v", values("9007199254740993", "0"), "9007199254740993"},
+		{"op: sum, of: /v", values("9223372036854775807", "1", "1e-20"), "9223372036854775808.00000000000000000001"},
+		{"op: sum, of: /v", values(`"19.90"`, `"+1"`, `".5"`, `"\u0031"`, "null", `""`) + ",{}", "22.4"},
+		{"op: sum, of: /v", values("0.000000001", "4294967295", "4294967295", "4294967295", "-1"), "12884901884.000000001"},
+		{"op: sum, of: /v", values("-0.000000001", "-4294967295", "-4294967295", "-4294967295"), "-12884901885.000000001"},
+		{"op: sum, of: /v", values("-0.0"), "0"},
+		{"op: sum, of: /v", values("1E2", "1.50e1"), "115"},
+		{"op: sum, of: /v", values("null"), "0"},
+		{`op: sum, of: ""`, "1,2.5", "3.5"},
+		{"op: sum, of: /1", "[9,1],[9,2]", "3"},
+		{"op: avg, of: /v, round: 2", values("1.005"), "1.01"},
+		{"op: avg, of: /v, round: 2", values("-1.005"), "-1.01"},
+		{"op: avg, of: /v, round: 2", values("-0.004"), "0"},
+		{"op: avg, of: /v", values("1", "1", "0", "null"), "0.6666666666666667"},
+		{"op: avg, of: /v", values("null"), "null"},
+		{"op: min, of: /v", values(`"10"`, "9", "9.5"), "9"},
+		{"op: max, of: /v", values("-2", "-1e-30"), "-0.000000000000000000000000000001"},
+		{"op: count", values("null", "1"), "2"},
+		{"op: count, of: /v", values("null", `""`, "0", "false", "{}"), "3"},
+		{"op: distinct, of: /v", values("1", "1.0", `"1"`, `"é"`, `"\u00e9"`, "true", "null"), "3"},
+		{"op: count, where: {/v: [paid, 1.5, true]}", values(`"paid"`, `"Paid"`, "1.50", `"1.50"`, "true", "null"), "4"},
+		{`op: count, where: {/v: "1.5"}`, values(`"1.50"`, `"1.5"`), "1"},
+		{"op: count, where: {/v: 01234}", values("1234", `"01234"`), "1"},
+		{"op: count, where: {/v: null}", values("null", `""`) + ",{}", "2"},
+		{"op: count, where: {/a: 1, /b: 2}", `{"a":1,"b":2},{"a":1,"b":3}`, "1"},
+		{"op: sum, of: /v, where: {/ok: true}", `{"ok":true,"v":1},{"ok":false,"v":"n/a"}`, "1"},
+		{"op: count, by: /v", values(`"b\""`, "2.0", "null", `"a"`, "2"), `{"":1,"2":2,"a":1,"b\"":1}`},
+		{"op: sum, of: /w, optional: true", values("1"), "0"},
+	} {
+		got, err := reduce(t, "f: {"+c.field+"}", c.rows)
+		require.NoError(t, err, c)
+		require.Equal(t, `"f":`+c.want, got, c)
+	}
+}
+
+func TestRowsThatFailTheID(t *testing.T) {
+	var groups []string
+	for n := range MaxGroups + 1 {
+		groups = append(groups, fmt.Sprint(n))
+	}
+	for _, c := range []struct{ field, rows, want string }{
+		{"op: sum, of: /v", values(`"secret"`), "field f: the value at /v is not a number"},
+		{"op: sum, of: /v", values(`"1,5"`), "not a number"},
+		{"op: sum, of: /v", values(`"NaN"`), "not a number"},
+		{"op: sum, of: /v", values(`"."`), "not a number"},
+		{"op: sum, of: /v", values(`"1.2.3"`), "not a number"},
+		{"op: sum, of: /v", values("true"), "not a number"},
+		{"op: sum, of: /v", values("1e999999999999999999999"), "over 400 digits"},
+		{"op: sum, of: /v", values(strings.Repeat("9", 401)), "over 400 digits"},
+		{"op: sum, of: /w", values("1"), "no row has /w; correct the pointer, or set optional"},
+		{"op: count, where: {/w: 1}", values("1"), "no row has /w"},
+		{"op: count, by: /w", values("1"), "no row has /w"},
+		{"op: count, by: /v", values(`["secret"]`), "an object or an array"},
+		{"op: distinct, of: /v", values("\"\xff\""), "UTF-8"},
+		{"op: distinct, of: /v", values(`"\ud83d"`), "UTF-8"},
+		{"op: sum, of: /v", `{"v":1,"v":2}`, "/v appears twice"},
+		{"op: sum, of: /v", `{"v":1},null`, "not an object"},
+		{"op: count, by: /v", values(groups...), "over 10000 groups"},
+	} {
+		_, err := reduce(t, "f: {"+c.field+"}", c.rows)
+		require.ErrorContains(t, err, c.want, c.field)
+		require.NotContains(t, err.Error(), "secret")
+	}
+}
+
+func TestLargeRawValuesShareNoMemory(t *testing.T) {
+	file, err := parse("service: s\naggregates:\n  a:\n    source: {url: 'http://localhost/{id}'}\n    fields: raw\n")
+	require.NoError(t, err)
+	def := file.Aggregates[0]
+	got := map[string][]byte{}
+	for _, row := range []string{`"first"`, `"second"`, `"third"`} {
+		rows := "[" + strings.Repeat(row+",", smallRaw) + "0]"
+		r := def.NewReducer([]string{"x"})
+		_, _, err := def.Source.Layout.Picker.NewStream("").Read(strings.NewReader(rows), r.Row)
+		require.NoError(t, err)
+		got[rows], err = r.Value(0, time.Now())
+		require.NoError(t, err)
+		r.Close()
+	}
+	for rows, value := range got {
+		require.Equal(t, rows, string(value))
+	}
+}

@@ -1,0 +1,70 @@
+// Package keys names every key in the store, and says which ids may be part of one.
+package keys
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// The names that follow a service's prefix in keys that hold no value.
+const (
+	Queue     = "queue"
+	Queues    = "queues"
+	Lease     = "lease"
+	BatchLock = "batch-lock"
+	Own       = "recalc"
+)
+
+// Reserved lists the names that no kind of entry may take.
+var Reserved = []string{Queue, Queues, Lease, BatchLock, Own}
+
+// Namespace is one kind of entry, which one service owns.
+type Namespace struct {
+	// Service is the owner. Every key starts with it, which is what ACLs match.
+	Service string
+	// Name is the kind of entry, such as "user".
+	Name string
+	// Version picks the form of the keys: 0 for service_name_id, or n for
+	// service:vn:name:id.
+	Version int
+	IDs     IDRule
+}
+
+// Validate checks that the namespace's keys cannot be mistaken for another's.
+func (n Namespace) Validate() error {
+	for _, part := range []string{n.Service, n.Name} {
+		if !IsName(part) {
+			return fmt.Errorf("%q cannot be part of a key; use 1 to 64 letters, digits, dots and hyphens", part)
+		}
+	}
+	if slices.Contains(Reserved, n.Name) {
+		return fmt.Errorf("the name %q is taken by recalc's own keys; choose another", n.Name)
+	}
+	if n.Version < 0 {
+		return fmt.Errorf("Version %d is negative; use 0 for keys without a version", n.Version)
+	}
+	return nil
+}
+
+// IsName reports whether s can name a service or a kind of entry.
+func IsName(s string) bool {
+	return len(s) <= 64 && MixedCase.Allows(s) && !strings.ContainsAny(s, "_:")
+}
+
+// Join makes a key of the service's from parts, in the namespace's form.
+func (n Namespace) Join(parts ...string) string {
+	if n.Version == 0 {
+		return n.Service + "_" + strings.Join(parts, "_")
+	}
+	return n.Service + ":v" + strconv.Itoa(n.Version) + ":" + strings.Join(parts, ":")
+}
+
+// Key returns id's key, or an ErrBadID.
+func (n Namespace) Key(id string) (string, error) {
+	if err := n.IDs.Check(id); err != nil {
+		return "", err
+	}
+	return n.Join(n.Name, id), nil
+}

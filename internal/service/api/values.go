@@ -1,0 +1,79 @@
+package api
+
+import (
+	"net/http"
+	"strconv"
+
+	"github.com/recalc/recalc/cache"
+	"github.com/recalc/recalc/internal/load"
+)
+
+// enqueue serves a route whose body holds up to most ids under field.
+func (s *Server) enqueue(field string, most int) func(*exchange) error {
+	return func(x *exchange) error {
+		b, err := s.readBody(x)
+		defer b.release()
+		if err != nil {
+			return err
+		}
+		// Taken only now, so that callers who send slowly cannot use up the places.
+		if !s.limits.enqueues.take(1) {
+			return errOverloaded
+		}
+		defer s.limits.enqueues.give(1)
+
+		asked, err := b.selection(field, most)
+		if err != nil {
+			return err
+		}
+		if len(asked.ids) == 0 {
+			return errIDCount(field, most)
+		}
+		if !s.limits.ids.take(len(asked.ids)) {
+			return errOverloaded
+		}
+		defer s.limits.ids.give(len(asked.ids))
+
+		accepted, err := x.target.Enqueue(x.ctx, asked.ids...)
+		if err != nil {
+			return err
+		}
+		reply := strconv.AppendInt(append(b.small[:0], `{"queued":`...), int64(accepted.Queued), 10)
+		reply = strconv.AppendBool(append(reply, `,"scheduled":`...), accepted.Scheduled)
+		x.send(http.StatusAccepted, append(reply, '}'))
+		return nil
+	}
+}
+
+// readValue refuses an id that breaks its aggregate's rule. Category ids are the
+// exception: the source is asked for any spelling, uncached.
+func (s *Server) readValue(x *exchange) error {
+	if x.name != s.cfg.BuiltIn {
+		if err := x.target.CheckID(x.id); err != nil {
+			return err
+		}
+	}
+	return s.read(x)
+}
+
+func (s *Server) read(x *exchange) error {
+	x.patience.room = &x.target.waiting
+	ctx := x.ctx
+	if x.wantsFresh() {
+		ctx = load.WithNoCache(ctx)
+	}
+	value, err := x.target.Read(ctx, x.id)
+	if err == nil {
+		x.send(http.StatusOK, value)
+	}
+	return err
+}
+
+func (x *exchange) wantsFresh() bool {
+	for _, line := range x.http.Request.Header.PeekAll("Cache-Control") {
+		if cache.WantsFresh(http.Header{"Cache-Control": {string(line)}}) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,179 @@
+package config
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/recalc/recalc"
+	"github.com/recalc/recalc/internal/definition"
+	"github.com/recalc/recalc/internal/keys"
+	"github.com/recalc/recalc/internal/schedule"
+	"github.com/recalc/recalc/queue"
+)
+
+// The built-in aggregate. A file that defines one of this name takes over its routes and keys.
+const (
+	BuiltInName    = "categoryStats"
+	builtInService = "products-sync-service"
+)
+
+const (
+	day  = 24 * time.Hour
+	year = 365 * day
+)
+
+// Definitions are the aggregates that a fleet serves.
+type Definitions struct {
+	// Service is the file's service, or the built-in aggregate's.
+	Service    string
+	Aggregates []Aggregate
+}
+
+// Aggregate is a definition with the settings that result from it and the environment.
+type Aggregate struct {
+	*definition.Definition
+	// Settings has the names and the limits, but no store, function or logger.
+	Settings recalc.Config
+}
+
+// LoadDefinitions reads only the aggregates and their limits.
+func LoadDefinitions(env Env) (Definitions, error) {
+	r := &reader{env: env}
+	definitions := r.definitions()
+	return definitions, r.err()
+}
+
+// Services returns the names that prefix the aggregates' keys and sign their
+// sources' tokens. There are two when another service's file defines the built-in aggregate.
+func (d Definitions) Services() []string {
+	var names []string
+	for _, a := range d.Aggregates {
+		if !slices.Contains(names, a.Settings.Service) {
+			names = append(names, a.Settings.Service)
+		}
+	}
+	return names
+}
+
+// Replaced returns the built-in aggregate's names if the file leaves it out, so
+// that work still queued for it can be reported.
+func (d Definitions) Replaced() []recalc.Config {
+	if slices.ContainsFunc(d.Aggregates, func(a Aggregate) bool { return a.Name == BuiltInName }) {
+		return nil
+	}
+	return []recalc.Config{asBuiltIn(recalc.Config{Name: BuiltInName})}
+}
+
+func asBuiltIn(cfg recalc.Config) recalc.Config {
+	cfg.Service, cfg.Version, cfg.Sole, cfg.IDs = builtInService, 0, true, keys.LowerCase
+	return cfg
+}
+
+// signsWithSecret names an aggregate whose source needs JWT_SECRET, if there is one.
+func (d Definitions) signsWithSecret() string {
+	needs := func(e definition.Endpoint) bool {
+		jwt := e.Auth.ServiceJWT
+		return jwt != nil && jwt.Secret+jwt.Key+jwt.KeyFile == ""
+	}
+	for _, a := range d.Aggregates {
+		if needs(a.Source.Endpoint) || a.Sweep != nil && needs(a.Sweep.Endpoint) {
+			return a.Name
+		}
+	}
+	return ""
+}
+
+func (r *reader) definitions() Definitions {
+	defaults := recalc.Config{
+		TTL:          r.wholeSeconds("CACHE_TTL", 5*time.Minute, year),
+		BatchDelay:   r.seconds("BATCH_DELAY_SECONDS", 5*time.Second, 0, day),
+		MaxStale:     r.seconds("MAX_STALE_SECONDS", 0, time.Millisecond, year),
+		LockTTL:      r.wholeSeconds("LOCK_TTL_SECONDS", 10*time.Second, time.Hour),
+		BatchSize:    r.integer("BATCH_SIZE", 0, 1, queue.MaxClaim),
+		Concurrency:  r.integer("CONCURRENCY", 16, 1, 10_000),
+		MaxQueueSize: r.integer("MAX_QUEUE_SIZE", 10_000, 1, 100_000_000),
+		MaxAttempts:  r.integer("MAX_ATTEMPTS", 10, 1, 1_000_000),
+		Reconcile:    r.reconcile(),
+	}
+	file := r.file()
+	d := Definitions{Service: file.Service}
+	for _, def := range file.Aggregates {
+		d.Aggregates = append(d.Aggregates, Aggregate{def, r.settingsOf(def, file.Service, defaults)})
+	}
+	return d
+}
+
+func (r *reader) reconcile() string {
+	every := r.wholeSeconds("RECONCILE_INTERVAL_SECONDS", 30*time.Second, day)
+	cron := r.text("RECONCILE_CRON")
+	if cron == "" {
+		return "@every " + every.String()
+	}
+	if r.text("RECONCILE_INTERVAL_SECONDS") != "" {
+		r.fault("RECONCILE_CRON", "RECONCILE_INTERVAL_SECONDS is set too; keep one of them")
+	} else if _, err := schedule.Parse(cron); err != nil {
+		r.fault("RECONCILE_CRON", "%v", err)
+	}
+	return cron
+}
+
+// file returns the aggregates as defined, or none if they have a fault.
+func (r *reader) file() *definition.File {
+	var file *definition.File
+	var err error
+	if path := r.text("RECALC_CONFIG"); path == "" {
+		file, err = definition.BuiltIn(r.productsURL())
+	} else if text := r.textFile("RECALC_CONFIG"); !r.failed("RECALC_CONFIG") {
+		file, err = definition.Parse(path, text, r.variable)
+	}
+	if err != nil {
+		r.faults = append(r.faults, strings.Split(err.Error(), "\n")...)
+	}
+	return cmp.Or(file, &definition.File{})
+}
+
+func (r *reader) productsURL() string {
+	return strings.TrimRight(cmp.Or(r.httpURL("PRODUCTS_SERVICE_URL"), "http://localhost:4002"), "/")
+}
+
+// variable looks up a file's ${NAME}, which may be a secret.
+func (r *reader) variable(name string) (string, bool) {
+	if name == "PRODUCTS_SERVICE_URL" {
+		return r.productsURL(), true
+	}
+	_, set := r.env(name)
+	return r.secret(name), set || r.text(name+"_FILE") != ""
+}
+
+// settingsOf lays a definition's own limits over the environment's.
+func (r *reader) settingsOf(def *definition.Definition, service string, cfg recalc.Config) recalc.Config {
+	cfg.Service, cfg.Name, cfg.Version = service, def.Name, def.Version
+	cfg.Keep, cfg.BulkSize, cfg.Rate = def.Keep, def.Source.BulkSize(), def.Source.Rate
+	cfg.LoadTimeout = def.LoadTimeout
+	cfg.TTL = cmp.Or(def.TTL, cfg.TTL)
+	cfg.MaxStale = cmp.Or(def.MaxStale, cfg.MaxStale)
+	cfg.MaxQueueSize = cmp.Or(def.MaxQueueSize, cfg.MaxQueueSize)
+	cfg.Concurrency = cmp.Or(def.Concurrency, cfg.Concurrency)
+	cfg.MaxAttempts = cmp.Or(def.MaxAttempts, cfg.MaxAttempts)
+	if def.BatchDelay != nil {
+		cfg.BatchDelay = *def.BatchDelay
+	}
+	if def.Sweep != nil {
+		cfg.SweepSchedule = def.Sweep.Schedule
+	}
+
+	if window := cfg.BatchDelay.Seconds(); cfg.MaxStale != 0 && cfg.MaxStale <= cfg.BatchDelay && !r.failed("BATCH_DELAY_SECONDS") {
+		if def.MaxStale == 0 {
+			r.fault("MAX_STALE_SECONDS", "it must exceed the window of %s, which is %g s; use %g, or unset it", def.Name, window, window+5)
+		} else {
+			r.fault("RECALC_CONFIG", "max_stale of %s must exceed BATCH_DELAY_SECONDS, which is %g; raise it, or give that aggregate a shorter batch_delay", def.Name, window)
+		}
+	}
+	cfg.BatchDelay = cmp.Or(cfg.BatchDelay, recalc.NoDelay)
+	if def.Name == BuiltInName {
+		return asBuiltIn(cfg)
+	}
+	return cfg
+}

@@ -1,0 +1,158 @@
+package model
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/alicebob/miniredis/v2"
+
+	"github.com/recalc/recalc/clients/store"
+	"github.com/recalc/recalc/internal/entries"
+	"github.com/recalc/recalc/internal/keys"
+	"github.com/recalc/recalc/queue"
+)
+
+// Time moves in ticks. Each jittered time falls between the same two ticks
+// whatever its jitter, so a trace replays exactly.
+const (
+	tick     = 2500 * time.Millisecond
+	maxStale = 2 * tick
+	claimTTL = 3 * tick
+	capacity = 2
+	queueKey = "s_queue"
+)
+
+var allIDs = []string{"a", "b", "c"}
+
+// world is the store, the source and what has been promised so far.
+type world struct {
+	ctx     context.Context
+	redis   *miniredis.Miniredis
+	queue   *queue.Queue
+	entries *entries.Entries
+	keep    bool
+
+	now       time.Time
+	started   int
+	processes []*process
+	delayed   []command
+
+	// By id: the version at the source, the last stored, and the last accepted.
+	source, stored, owed map[string]int
+	deadlines            []deadline
+	broken               []string
+}
+
+// deadline is when the last entry older than a version must be gone.
+type deadline struct {
+	id      string
+	version int
+	at      time.Time
+}
+
+func newWorld(ctx context.Context, redis *miniredis.Miniredis, s *store.Store, keep bool) *world {
+	w := &world{
+		ctx: ctx, redis: redis, keep: keep, now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC),
+		source: map[string]int{}, stored: map[string]int{}, owed: map[string]int{},
+		queue: must(queue.New(queue.Config{Store: s, Key: queueKey, Capacity: capacity, MaxAttempts: 2, ClaimTTL: claimTTL})),
+		entries: must(entries.New(entries.Config{
+			Store: s, Namespace: keys.Namespace{Service: "s", Name: "v"}, LeaseTTL: claimTTL,
+			TTL: func(context.Context) time.Duration { return time.Hour },
+		})),
+	}
+	redis.FlushAll()
+	redis.Seed(1)
+	redis.SetTime(w.now)
+	return w
+}
+
+func entryKey(id string) string { return "s_v_" + id }
+func leaseKey(id string) string { return "s_lease_{" + entryKey(id) + "}" }
+
+func (w *world) broke(format string, args ...any) {
+	w.broken = append(w.broken, fmt.Sprintf(format, args...))
+}
+
+func (w *world) pass(d time.Duration) {
+	w.now = w.now.Add(d)
+	w.redis.SetTime(w.now)
+	w.redis.FastForward(d)
+}
+
+func (w *world) change(ids []string) (versions []int) {
+	for _, id := range ids {
+		w.source[id]++
+		versions = append(versions, w.source[id])
+	}
+	return versions
+}
+
+// waiting returns the ids that the cap counts. A missing key holds none.
+func (w *world) waiting() []string {
+	pending, _ := w.redis.Members(queueKey)
+	due, _ := w.redis.Members(store.Sibling(queueKey, "due"))
+	retrying, _ := w.redis.ZMembers(store.Sibling(queueKey, "retrying"))
+	return slices.Sorted(slices.Values(slices.Concat(pending, due, retrying)))
+}
+
+// check holds the store against P1 and P3. The steps check P2 and P4 themselves.
+func (w *world) check() {
+	waiting := w.waiting()
+	if len(slices.Compact(slices.Clone(waiting))) < len(waiting) {
+		w.broke("P4: an id takes room twice in %v", waiting)
+	}
+	dead, _ := w.redis.ZMembers(store.Sibling(queueKey, "dead"))
+	for _, id := range allIDs {
+		switch {
+		case w.stored[id] >= w.owed[id], slices.Contains(waiting, id):
+		case w.redis.HGet(store.Sibling(queueKey, "running"), id) != "":
+		case slices.Contains(dead, id):
+			w.owed[id] = 0
+		default:
+			w.broke("P1: version %d of %s was accepted, and is neither queued nor stored", w.owed[id], id)
+		}
+	}
+	for _, d := range w.deadlines {
+		entry, err := w.redis.Get(entryKey(d.id))
+		if err != nil {
+			continue
+		}
+		// Nothing need happen for an entry to outlive its deadline, so its TTL is checked.
+		if over := w.now.Add(w.redis.TTL(entryKey(d.id))).Sub(d.at); over > 0 && must(strconv.Atoi(entry)) < d.version {
+			w.broke("P3: version %s of %s outlives the deadline of version %d by %s", entry, d.id, d.version, over.Round(time.Second))
+		}
+	}
+}
+
+// recover kills every process, lets one healthy worker finish, and checks that
+// all work is done and no bookkeeping is left.
+func (w *world) recover() {
+	w.killAll()
+	for range 4 * len(allIDs) {
+		w.pass(claimTTL)
+		if v := must(w.queue.Look(w.ctx)); v.Depth()+v.Running == 0 {
+			break
+		}
+		for p := w.spawn("healthy worker", func(p *process) { p.work(capacity) }); p.step(answered); {
+			w.check()
+		}
+	}
+	w.check()
+	must(w.queue.DropAllDead(w.ctx))
+	for _, key := range w.redis.Keys() {
+		if !strings.HasPrefix(key, entryKey("")) {
+			w.broke("P1: %s is left at rest", key)
+		}
+	}
+}
+
+func (w *world) killAll() {
+	for _, p := range w.processes {
+		p.kill()
+	}
+	w.processes = nil
+}
