@@ -51,6 +51,17 @@ func (a *Aggregate) Enqueue(ctx context.Context, ids ...string) (status.Accepted
 	return r.accepted, nil
 }
 
+// EnqueueBackground has ids recomputed when there is room, behind live changes.
+// It expires nothing, so it suits a backfill of values that may well be right.
+func (a *Aggregate) EnqueueBackground(ctx context.Context, ids ...string) (status.Accepted, error) {
+	for _, id := range ids {
+		if err := a.CheckID(id); err != nil {
+			return status.Accepted{}, err
+		}
+	}
+	return a.queue.AddBackground(ctx, ids)
+}
+
 // admit expires the requests' entries and then queues their ids. In the other
 // order, a worker's fresh value could be the one that is cut short. A request
 // that the cap refuses still expires its entries: the source did change.

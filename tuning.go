@@ -106,7 +106,9 @@ func (a *Aggregate) adopt(stored map[string]string) status.Tuning {
 	a.tuning.Lock()
 	defer a.tuning.Unlock()
 	s, err := a.resolve(stored)
+	ignored := ""
 	if err != nil {
+		ignored = err.Error()
 		if !maps.Equal(stored, a.ignored) {
 			a.log.Error("ignoring the overrides in the store; change or clear them", "error", err)
 		}
@@ -121,7 +123,7 @@ func (a *Aggregate) adopt(stored map[string]string) status.Tuning {
 	if old.Limits != s.Limits {
 		a.worker.Wake()
 	}
-	return status.Tuning{Overrides: s.overrides, Effective: status.Settings{
+	return status.Tuning{Ignored: ignored, Overrides: s.overrides, Effective: status.Settings{
 		TTL: new(s.ttl.Seconds()), MaxStale: new(s.MaxStale.Seconds()), BatchDelay: new(s.Window.Seconds()),
 		Concurrency: new(s.Concurrency), Rate: new(s.rate),
 	}}

@@ -60,3 +60,8 @@ func (q *Queue) Add(ctx context.Context, limit int, ids []string) (status.Accept
 	adding.Call.Run(ctx)
 	return adding.Result(0)
 }
+
+// AddBackground puts up to MaxAdd ids in the background lane, or returns ErrFull.
+func (q *Queue) AddBackground(ctx context.Context, ids []string) (status.Accepted, error) {
+	return q.Add(ctx, q.cfg.Capacity*3/4, ids)
+}

@@ -20,7 +20,7 @@ const (
 // Queue is one aggregate's queue at a moment.
 type Queue struct {
 	Name string `json:"name"`
-	// Depth is what the cap counts: pending, due and retrying.
+	// Depth is what the cap counts: the live ids, pending and due.
 	Depth    int `json:"depth"`
 	Capacity int `json:"capacity"`
 	Pending  int `json:"pending"`
@@ -28,9 +28,15 @@ type Queue struct {
 	Running  int `json:"running"`
 	Retrying int `json:"retrying"`
 	Dead     int `json:"dead"`
+	// Background counts the ids that wait until there is room: those of sweeps,
+	// passes and backfills.
+	Background int `json:"background"`
 	// OldestSeconds is how long the oldest pending or due id has waited.
 	OldestSeconds float64 `json:"oldestSeconds"`
-	Paused        bool    `json:"paused"`
+	// LagSeconds is the age of the oldest posted change that is not yet stored,
+	// through any retries.
+	LagSeconds float64 `json:"lagSeconds"`
+	Paused     bool    `json:"paused"`
 	// Workers counts the replicas that reported in the last few seconds.
 	Workers int `json:"workers"`
 	// DrainRate is ids finished a second across the fleet, recently.
@@ -42,6 +48,44 @@ type Queue struct {
 	FreshnessSeconds float64 `json:"freshnessSeconds"`
 	Stuck            Cause   `json:"stuck"`
 	Source           Source  `json:"source"`
+	// Pass is nil unless a pass over every id is under way or owed.
+	Pass *Pass `json:"pass"`
+	// Outbox is nil unless the aggregate takes its changes from PostgreSQL.
+	Outbox *Outbox `json:"outbox"`
+	// Warnings is what needs an operator although the queue may be moving.
+	Warnings []Warning `json:"warnings"`
+}
+
+// Warning is one thing that is wrong.
+type Warning struct {
+	// Kind is a fixed word in snake_case, such as "failing_ids". The runbook
+	// has a row for each.
+	Kind string `json:"kind"`
+	// Message says what is wrong and what to do, in a sentence or two.
+	Message string `json:"message"`
+}
+
+// Pass is a sweep or a refresh that goes through every id.
+type Pass struct {
+	// Reason says why it runs, as a phrase such as "the definition changed".
+	Reason    string    `json:"reason"`
+	StartedAt time.Time `json:"startedAt"`
+	// Listing is set while ids are still being listed, so that Total may grow.
+	Listing bool `json:"listing"`
+	Done    int  `json:"done"`
+	Total   int  `json:"total"`
+	// SecondsLeft is nil while the pass is not moving.
+	SecondsLeft *float64 `json:"secondsLeft"`
+	// LastError is why the latest listing failed, or "".
+	LastError string `json:"lastError"`
+}
+
+// Outbox is the changes that PostgreSQL holds for an aggregate, yet to be relayed.
+type Outbox struct {
+	Rows          int     `json:"rows"`
+	OldestSeconds float64 `json:"oldestSeconds"`
+	// SetAside counts the keys that could not be relayed.
+	SetAside int `json:"setAside"`
 }
 
 // SourceState is how the workers currently find an aggregate's source.
@@ -60,6 +104,11 @@ type Source struct {
 	// LastError stays after the source heals; LastErrorAt dates it.
 	LastError   string     `json:"lastError"`
 	LastErrorAt *time.Time `json:"lastErrorAt"`
+	// Pace is the calls a second that the fleet has learned to keep to after
+	// being throttled, or 0.
+	Pace float64 `json:"pace"`
+	// HeldUntil is when a pause that the source asked for ends, or nil.
+	HeldUntil *time.Time `json:"heldUntil"`
 }
 
 // State is where an id is in its queue.
@@ -67,12 +116,13 @@ type State string
 
 // The states of an id. Idle means that it is not queued.
 const (
-	Idle     State = "idle"
-	Pending  State = "pending"
-	Due      State = "due"
-	Running  State = "running"
-	Retrying State = "retrying"
-	Dead     State = "dead"
+	Idle       State = "idle"
+	Pending    State = "pending"
+	Due        State = "due"
+	Running    State = "running"
+	Retrying   State = "retrying"
+	Background State = "background"
+	Dead       State = "dead"
 )
 
 // ID is one id's place in the queue.
@@ -145,4 +195,6 @@ type Settings struct {
 type Tuning struct {
 	Overrides Settings `json:"overrides"`
 	Effective Settings `json:"effective"`
+	// Ignored says why the overrides are not in force, or is "".
+	Ignored string `json:"ignored"`
 }
