@@ -50,7 +50,7 @@ func (a *Aggregate) Status(ctx context.Context) (status.Queue, error) {
 	q := status.Queue{
 		Name: a.cfg.Name, Depth: v.Depth(), Capacity: a.cfg.MaxQueueSize,
 		Pending: v.Pending, Due: v.Due, Running: v.Running, Retrying: v.Retrying, Dead: v.Dead,
-		OldestSeconds: v.Oldest().Seconds(), Paused: v.Paused, Warnings: []status.Warning{},
+		OldestSeconds: v.Oldest().Seconds(), Paused: v.Paused, HasSweep: a.sweeper != nil, Warnings: []status.Warning{},
 	}
 	full := addReports(&q, worker.ParseReports(texts))
 	backlog := q.Depth + q.Running

@@ -48,6 +48,8 @@ type Queue struct {
 	FreshnessSeconds float64 `json:"freshnessSeconds"`
 	Stuck            Cause   `json:"stuck"`
 	Source           Source  `json:"source"`
+	// HasSweep is set for an aggregate that can list its ids.
+	HasSweep bool `json:"hasSweep"`
 	// Pass is nil unless a pass over every id is under way or owed.
 	Pass *Pass `json:"pass"`
 	// Outbox is nil unless the aggregate takes its changes from PostgreSQL.

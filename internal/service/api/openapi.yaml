@@ -118,7 +118,7 @@ paths:
       description: Needs `recalc:admin`, as do all the operations on a queue below.
       parameters:
         - {$ref: "#/components/parameters/name"}
-        - {name: state, in: query, required: true, schema: {type: string, enum: [pending, due, running, retrying, dead]}}
+        - {name: state, in: query, required: true, schema: {type: string, enum: [pending, due, running, retrying, background, dead]}}
         - {$ref: "#/components/parameters/cursor"}
         - {$ref: "#/components/parameters/limit"}
       responses:
@@ -199,7 +199,7 @@ paths:
     post:
       operationId: resume
       tags: [queues]
-      summary: Undo a pause
+      summary: Undo a pause, and lift a hold that the source asked for
       parameters: [{$ref: "#/components/parameters/name"}]
       responses:
         "200": {$ref: "#/components/responses/Paused"}
@@ -385,8 +385,11 @@ components:
             properties:
               data:
                 type: object
-                required: [overrides, effective]
-                properties: {overrides: {$ref: "#/components/schemas/Settings"}, effective: {$ref: "#/components/schemas/Settings"}}
+                required: [overrides, effective, ignored]
+                properties:
+                  overrides: {$ref: "#/components/schemas/Settings"}
+                  effective: {$ref: "#/components/schemas/Settings"}
+                  ignored: {type: string, description: Why the overrides are not in force; empty when they are.}
     Failure:
       description: A 400, 401, 403, 404, 405, 413, 431, 500, 502, 503 or 504.
       headers:
@@ -429,17 +432,20 @@ components:
     Queue:
       type: object
       additionalProperties: false
-      required: [name, depth, capacity, pending, due, running, retrying, dead, oldestSeconds, paused, workers, drainRate, secondsToEmpty, freshnessSeconds, stuck, source]
+      required: [name, depth, capacity, pending, due, running, retrying, dead, background, oldestSeconds, lagSeconds, paused, workers,
+        drainRate, secondsToEmpty, freshnessSeconds, stuck, source, hasSweep, pass, outbox, warnings]
       properties:
         name: {type: string}
-        depth: {type: integer, description: "What the cap counts: pending, due and retrying."}
+        depth: {type: integer, description: "What the cap counts: the live ids, pending and due."}
         capacity: {type: integer}
         pending: {type: integer}
         due: {type: integer}
         running: {type: integer}
-        retrying: {type: integer}
+        retrying: {type: integer, description: Ids whose last load failed.}
         dead: {type: integer}
+        background: {type: integer, description: "Ids of sweeps, passes and backfills, which wait until there is room."}
         oldestSeconds: {type: number, description: The wait of the oldest pending or due id.}
+        lagSeconds: {type: number, description: "The age of the oldest posted change that is not yet stored, through any retries."}
         paused: {type: boolean}
         workers: {type: integer}
         drainRate: {type: number, description: Ids finished a second.}
@@ -448,17 +454,53 @@ components:
         stuck: {type: string, enum: ["", paused, no_worker, store_full, throttled, source_failing]}
         source:
           type: object
-          required: [state, lastError, lastErrorAt]
+          required: [state, lastError, lastErrorAt, pace, heldUntil]
           properties:
             state: {type: string, enum: [ok, failing, throttled]}
             lastError: {type: string}
             lastErrorAt: {type: string, format: date-time, nullable: true}
+            pace: {type: number, description: Calls a second that the fleet has learned to keep to after being throttled; 0 is none.}
+            heldUntil: {type: string, format: date-time, nullable: true, description: The end of a pause that the source asked for.}
+        hasSweep: {type: boolean, description: Whether the aggregate can list its ids.}
+        pass:
+          description: The pass over every id that is under way or owed.
+          type: object
+          nullable: true
+          additionalProperties: false
+          required: [reason, startedAt, listing, done, total, secondsLeft, lastError]
+          properties:
+            reason: {type: string, description: Why it runs.}
+            startedAt: {type: string, format: date-time}
+            listing: {type: boolean, description: "Ids are still being listed, so `total` may grow."}
+            done: {type: integer}
+            total: {type: integer}
+            secondsLeft: {type: number, nullable: true, description: Null while the pass is not moving.}
+            lastError: {type: string, description: Why the latest listing failed; empty if it did not.}
+        outbox:
+          description: The changes that PostgreSQL holds and that are yet to be relayed. Null for an aggregate that takes none from there.
+          type: object
+          nullable: true
+          additionalProperties: false
+          required: [rows, oldestSeconds, setAside]
+          properties:
+            rows: {type: integer}
+            oldestSeconds: {type: number}
+            setAside: {type: integer, description: Keys that could not be relayed.}
+        warnings:
+          description: What needs an operator, although the queue may be moving.
+          type: array
+          items:
+            type: object
+            required: [kind, message]
+            properties:
+              kind: {type: string, description: "A fixed word, such as `failing_ids`. The runbook has a row for each."}
+              message: {type: string, description: "What is wrong, and what to do."}
     QueuedID:
       type: object
       required: [id, state, attempts, lastError, failedAt, retryAt]
       properties:
         id: {type: string}
-        state: {type: string, enum: [idle, pending, due, running, retrying, dead]}
+        state: {type: string, enum: [idle, pending, due, running, retrying, background, dead]}
         attempts: {type: integer, description: The failures that were the id's own.}
         lastError: {type: string}
         failedAt: {type: string, format: date-time, nullable: true}
