@@ -61,9 +61,17 @@ func TestAnIDStaysOneValueInTheURL(t *testing.T) {
 	requireOutcome(t, "error: cannot go in a URL's path", outcomeOf(t, c, ".."))
 }
 
-func TestAListingIsWholeOrNothing(t *testing.T) {
+func listed(t *testing.T, c *Client) (ids []string, err error) {
+	err = c.List(t.Context(), func(id string) error {
+		ids = append(ids, id)
+		return nil
+	})
+	return ids, err
+}
+
+func TestAListingIsWholeOrFails(t *testing.T) {
 	list := func(keys string, bodies ...string) ([]string, error) {
-		return connect(t, define(t, serve(t, inTurn(bodies...)), `fields: raw, source: {url: "${URL}/{id}"}, sweep: {url: "${URL}/all", `+keys+"}")).List(t.Context())
+		return listed(t, connect(t, define(t, serve(t, inTurn(bodies...)), `fields: raw, source: {url: "${URL}/{id}"}, sweep: {url: "${URL}/all", `+keys+"}")))
 	}
 	ids, err := list("rows: /d, id: /id, paging: {next: /next}", `{"d":[A,B],"next":"?2"}`, `{"d":[{"id":9007199254740993},{"id":"x"}]}`)
 	require.NoError(t, err)
@@ -72,8 +80,7 @@ func TestAListingIsWholeOrNothing(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, []string{"a", "2"}, ids)
 	for body, want := range map[string]string{`{"d":[A],"has_more":true}`: "partial", `{"d":[A,V]}`: "sweep.id must point", `{"d":{}}`: "no array at /d"} {
-		ids, err = list("rows: /d, id: /id", body)
+		_, err = list("rows: /d, id: /id", body)
 		require.ErrorContains(t, err, want)
-		require.Empty(t, ids)
 	}
 }

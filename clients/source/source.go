@@ -135,26 +135,24 @@ func (c *Client) load(ctx context.Context, ids []string, results []load.Result) 
 	}
 }
 
-// List returns every id in the sweep's listing, or an error: never a part.
-func (c *Client) List(ctx context.Context) ([]string, error) {
+// List passes the ids of the sweep's listing to each, as their pages arrive, and
+// stops at each's first error. Only if it returns nil were those all the ids.
+// load.ErrIncomplete means that it read to the end while the pages shifted.
+func (c *Client) List(ctx context.Context, each func(id string) error) error {
 	if c.sweep == nil {
-		return nil, errors.New("the aggregate has no sweep; add one to its definition")
+		return errors.New("the aggregate has no sweep; add one to its definition")
 	}
 	if !c.def.Source.URL.SameOrigin(c.sweep.URL.For()) {
 		ctx = load.WithTurns(ctx, nil) // another server does not count against the source's rate
 	}
-	list := listing{sweep: c.def.Sweep}
-	if err := c.sweep.read(ctx, c.sweep.URL.For(), &list); err != nil {
-		return nil, err
-	}
-	return list.ids, nil
+	return c.sweep.read(ctx, c.sweep.URL.For(), &listing{sweep: c.def.Sweep, each: each})
 }
 
-// listing collects the ids in a sweep's rows.
+// listing passes on the ids in a sweep's rows.
 type listing struct {
-	sweep *definition.Sweep
-	ids   []string
-	bytes int
+	sweep        *definition.Sweep
+	each         func(id string) error
+	count, bytes int
 }
 
 func (l *listing) Row(row *jsonpick.Scanner) error {
@@ -165,11 +163,11 @@ func (l *listing) Row(row *jsonpick.Scanner) error {
 	if err != nil {
 		return fmt.Errorf("%s of a row %w; sweep.id must point to the id in every row", l.sweep.ID, err)
 	}
-	if l.bytes += len(id); len(l.ids) == MaxListed || l.bytes > 64*MaxListed {
+	if l.bytes += len(id); l.count == MaxListed || l.bytes > 64*MaxListed {
 		return fmt.Errorf("the listing has over %d ids, or over %d MB of them", MaxListed, 64*MaxListed/1_000_000)
 	}
-	l.ids = append(l.ids, string(id))
-	return nil
+	l.count++
+	return l.each(string(id))
 }
 
 func (l *listing) Whole(*jsonpick.Scanner) error {

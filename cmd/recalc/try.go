@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -14,6 +15,7 @@ import (
 	"github.com/recalc/recalc/clients/source"
 	"github.com/recalc/recalc/internal/cli/console"
 	"github.com/recalc/recalc/internal/definition"
+	"github.com/recalc/recalc/internal/load"
 	"github.com/recalc/recalc/internal/service/config"
 )
 
@@ -114,17 +116,19 @@ func (t *trial) load(ctx context.Context, a config.Aggregate, id string) error {
 }
 
 func (t *trial) list(ctx context.Context, a config.Aggregate) error {
-	ids, err := t.client.List(ctx)
-	if err != nil {
-		return err
-	}
 	var lines strings.Builder
-	for _, id := range ids {
+	err := t.client.List(ctx, func(id string) error {
 		if err := a.Settings.IDs.Check(id); err != nil {
 			fmt.Fprintf(t.log, "a sweep would skip this: %v\n", err)
 		} else {
 			lines.WriteString(id + "\n")
 		}
+		return nil
+	})
+	if errors.Is(err, load.ErrIncomplete) {
+		fmt.Fprintln(t.log, console.Text(err.Error()))
+	} else if err != nil {
+		return err
 	}
 	fmt.Fprintln(t.log, t.summary())
 	_, err = io.WriteString(t.out, lines.String())

@@ -113,6 +113,27 @@ func (s *Source) CheckID(id string) error {
 	return nil
 }
 
+// WholeID reports whether an id always fills a whole value of the request, so
+// that no text in it can be read as anything else.
+func (s *Source) WholeID() bool {
+	return s.Bulk == nil && fillsWhole(s.URL.path, wholeSegmentStart, "/") && fillsWhole(s.URL.query, wholeValueStart, "&")
+}
+
+var (
+	wholeSegmentStart = regexp.MustCompile(`/$`)
+	wholeValueStart   = regexp.MustCompile(`(^|&)[^&=]+=$`)
+)
+
+// fillsWhole reports whether each place between parts follows start, and is followed by end or by nothing.
+func fillsWhole(parts []string, start *regexp.Regexp, end string) bool {
+	for i := 1; i < len(parts); i++ {
+		if !start.MatchString(parts[i-1]) || (parts[i] != "" && !strings.HasPrefix(parts[i], end)) {
+			return false
+		}
+	}
+	return true
+}
+
 // For returns the URL that asks for ids.
 func (t *Template) For(ids ...string) *url.URL {
 	var list strings.Builder

@@ -8,6 +8,7 @@ package service
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -147,7 +148,16 @@ func (r *replica) addAggregate(def config.Aggregate) error {
 	}
 	r.closers = append(r.closers, client.Close)
 	if def.Sweep != nil {
-		cfg.List = client.List
+		cfg.List = func(ctx context.Context) (ids []string, err error) {
+			err = client.List(ctx, func(id string) error {
+				ids = append(ids, id)
+				return nil
+			})
+			if errors.Is(err, load.ErrIncomplete) {
+				return ids, nil
+			}
+			return ids, err
+		}
 	}
 	var from load.Source = client
 	if r.tracing != nil {
