@@ -7,9 +7,9 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/recalc/recalc/internal/definition"
 	"github.com/recalc/recalc/internal/jsonpick"
 	"github.com/recalc/recalc/internal/load"
+	"github.com/recalc/recalc/internal/reduce"
 )
 
 // errAbsent ends a read whose first reply has a status of absent_on.
@@ -28,7 +28,7 @@ func (e statusError) Error() string {
 
 // excuseCrowding excuses a load for which other loads left no memory.
 func excuseCrowding(err error) error {
-	if errors.Is(err, jsonpick.ErrCrowded) || errors.Is(err, definition.ErrCrowded) {
+	if errors.Is(err, jsonpick.ErrCrowded) || errors.Is(err, reduce.ErrCrowded) {
 		return load.Excuse(err)
 	}
 	return err

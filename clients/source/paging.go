@@ -10,6 +10,7 @@ import (
 
 	"github.com/recalc/recalc/internal/definition"
 	"github.com/recalc/recalc/internal/jsonpick"
+	"github.com/recalc/recalc/internal/reduce"
 )
 
 // page is one reply, once its rows have been passed on.
@@ -46,7 +47,7 @@ type pager struct {
 	// for only to confirm the end.
 	mayRepeat, confirming bool
 	digests               map[uint64]int // to page numbers
-	asked                 map[definition.Digest]bool
+	asked                 map[reduce.Digest]bool
 }
 
 const addRule = "add paging: with next, cursor, page or offset, or paging: none if one page is all that is wanted"
@@ -95,7 +96,7 @@ func (p *pager) next() (*url.URL, error) {
 		return nil, fmt.Errorf("the source has over %d pages; ask for larger ones in url", p.rule.limits.pages)
 	}
 	if p.asked == nil {
-		p.asked = map[definition.Digest]bool{digestOf(p.page.url): true}
+		p.asked = map[reduce.Digest]bool{digestOf(p.page.url): true}
 	}
 	digest := digestOf(u)
 	if p.asked[digest] {
@@ -105,7 +106,7 @@ func (p *pager) next() (*url.URL, error) {
 	return u, nil
 }
 
-func digestOf(u *url.URL) definition.Digest { return definition.DigestOf([]byte(u.RequestURI())) }
+func digestOf(u *url.URL) reduce.Digest { return reduce.DigestOf([]byte(u.RequestURI())) }
 
 // checkRepeat fails a page with the rows of an earlier one. Rows that are all
 // alike carry no id and may truly recur, so there the source's links or total decide.

@@ -16,6 +16,7 @@ import (
 	"github.com/recalc/recalc/internal/definition"
 	"github.com/recalc/recalc/internal/jsonpick"
 	"github.com/recalc/recalc/internal/load"
+	"github.com/recalc/recalc/internal/reduce"
 )
 
 // limits bound one read, with all its pages.
@@ -51,8 +52,8 @@ type reading struct {
 	stream    *jsonpick.Stream
 	body      io.Reader
 	bytes     int64
-	keys      map[definition.Digest]int // the page on which each row_key came first
-	allowance definition.Allowance      // for keys
+	keys      map[reduce.Digest]int // the page on which each row_key came first
+	allowance reduce.Allowance      // for keys
 }
 
 // read passes the rows of every page to s. Unless it returns nil, they are not all of them.
@@ -201,7 +202,7 @@ func (r *reading) readBody(resp *http.Response) (err error) {
 		if err := r.stream.Scan(whole); err != nil {
 			return err
 		}
-		if err = r.sink.Whole(r.stream.Scanner); errors.Is(err, definition.ErrNoArray) {
+		if err = r.sink.Whole(r.stream.Scanner); errors.Is(err, reduce.ErrNoArray) {
 			return fmt.Errorf("%w at %s; %s", err, r.Rows, p.rowsFix("set rows to the pointer of its array of rows"))
 		}
 		return err
@@ -263,9 +264,9 @@ func (r *reading) seenBefore(key []byte) (bool, error) {
 		return false, fmt.Errorf("a row has nothing at %s; row_key must point to a value in every row", r.RowKey)
 	}
 	if r.keys == nil {
-		r.keys = map[definition.Digest]int{}
+		r.keys = map[reduce.Digest]int{}
 	}
-	digest := definition.DigestOf(jsonpick.Text(key))
+	digest := reduce.DigestOf(jsonpick.Text(key))
 	switch first := r.keys[digest]; {
 	case first == r.page.number:
 		return false, fmt.Errorf("two rows of one page have the same %s; row_key must tell every row apart", r.RowKey)

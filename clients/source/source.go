@@ -20,6 +20,7 @@ import (
 	"github.com/recalc/recalc/internal/definition"
 	"github.com/recalc/recalc/internal/jsonpick"
 	"github.com/recalc/recalc/internal/load"
+	"github.com/recalc/recalc/internal/reduce"
 )
 
 // MaxListed is the most ids in a sweep's listing.
@@ -159,7 +160,7 @@ func (l *listing) Row(row *jsonpick.Scanner) error {
 	if err := row.Twice(); err != nil {
 		return err
 	}
-	id, err := definition.IDOf(row.Slots[l.sweep.IDSlot])
+	id, err := reduce.IDOf(row.Slots[l.sweep.IDSlot])
 	if err != nil {
 		return fmt.Errorf("%s of a row %w; sweep.id must point to the id in every row", l.sweep.ID, err)
 	}
@@ -171,5 +172,5 @@ func (l *listing) Row(row *jsonpick.Scanner) error {
 }
 
 func (l *listing) Whole(*jsonpick.Scanner) error {
-	return definition.ErrNoArray
+	return reduce.ErrNoArray
 }

@@ -1,9 +1,5 @@
-// Package definition reads the file of aggregates and reduces rows to values.
-// It does no I/O.
-//
-// Arithmetic is exact: no number passes through a float. A row that cannot be
-// read as its definition says fails its id, and is never guessed at or left
-// out. Errors name pointers, never a row's content or a variable's value.
+// Package definition reads the file of aggregates. It does no I/O, and its errors
+// never show a variable's value.
 package definition
 
 import (
@@ -12,13 +8,7 @@ import (
 	"time"
 
 	"github.com/recalc/recalc/internal/jsonpick"
-)
-
-// Limits on one value.
-const (
-	MaxGroups   = 10_000    // of one field
-	MaxDistinct = 5_000_000 // values held for one call's distinct fields
-	MaxDigits   = 400       // written in a number, and the size of its exponent
+	"github.com/recalc/recalc/internal/reduce"
 )
 
 // Pointer is a JSON Pointer (RFC 6901).
@@ -39,18 +29,22 @@ type Definition struct {
 	Source  Source
 	Sweep   *Sweep
 
-	IDField   string
-	Raw       bool // the reply is stored as it is, and there are no Fields
-	Fields    []Field
-	EmptyZero bool // an id without rows has a value, not an absence
-	Keep      bool // the old value is served during a recomputation
+	reduce.Shape
+	Keep bool // the old value is served during a recomputation
 
 	TTL, MaxStale                          time.Duration
 	LoadTimeout                            time.Duration // of all pages together
 	BatchDelay                             *time.Duration
 	MaxQueueSize, Concurrency, MaxAttempts int
 
-	plan plan
+	plan *reduce.Plan
+}
+
+// NewReducer starts the values of ids, which must differ from each other and
+// be no more than the source's BulkSize. It takes rows that were scanned with
+// the source's Layout.
+func (d *Definition) NewReducer(ids []string) *reduce.Reducer {
+	return d.plan.NewReducer(ids)
 }
 
 // Endpoint is a URL that answers with rows, on one page or many.
@@ -154,31 +148,6 @@ type OAuth2 struct {
 	TokenURL, ClientID, ClientSecret string
 	Scopes                           []string
 	Params                           map[string][]string // such as audience or resource
-}
-
-// Op is what a field computes.
-type Op string
-
-// The ops.
-const (
-	Count    Op = "count"
-	Sum      Op = "sum"
-	Avg      Op = "avg"
-	Min      Op = "min"
-	Max      Op = "max"
-	Distinct Op = "distinct"
-)
-
-// Field is one member of a value.
-type Field struct {
-	Name     string
-	Op       Op
-	Of       Pointer // empty is the row itself
-	By       Pointer // empty is no grouping
-	Round    int     // decimal places; negative is no rounding
-	Optional bool    // its pointers may be missing from every row
-
-	where []condition
 }
 
 // Schema is the JSON Schema of the file, for editors. Parse checks more.

@@ -2,7 +2,6 @@ package definition
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -11,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"go.yaml.in/yaml/v3"
 
 	"github.com/recalc/recalc/internal/keys"
@@ -25,8 +23,7 @@ const MaxFileBytes = 4 << 20
 
 var (
 	// Keys are names joined by "_" or ":", so a name holds neither.
-	nameSyntax  = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9.-]{0,63}$`)
-	curlyQuoted = regexp.MustCompile(`^[“‘„].*[”’“]$`)
+	nameSyntax = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9.-]{0,63}$`)
 )
 
 // Parse reads a file of aggregates, in YAML or JSON. name is its path, for
@@ -115,7 +112,6 @@ func parseDefinition(n node, versioned bool) *Definition {
 		Name:         n.key,
 		Version:      m.get("version").integer(1, 1_000_000),
 		Source:       parseSource(m.need("source", `{url: "https://shop.example/orders?customer={id}"}`)),
-		IDField:      cmp.Or(m.get("id_field").text(), "id"),
 		Keep:         m.get("refresh").oneOf("invalidate", "keep") == "keep",
 		TTL:          m.get("ttl").duration(time.Second),
 		MaxStale:     m.get("max_stale").duration(time.Millisecond),
@@ -137,84 +133,9 @@ func parseDefinition(n node, versioned bool) *Definition {
 			m.get("max_stale").failf("must exceed batch_delay; use %s or so", *d.BatchDelay+5*time.Second)
 		}
 	}
-	if d.IDField == computedAt {
-		m.get("id_field").failf("every value ends with %s; choose another name", computedAt)
-	}
-	parseFields(m.need("fields", "{orders: {op: count}}"), d)
-	if d.Raw && m.get("id_field").set() {
-		m.get("id_field").failf("has no effect with fields: raw; remove it")
-	}
-	// A raw reply of [] is stored as it is, unless the file says otherwise.
-	empty := m.get("empty").oneOf("absent", "zero")
-	d.EmptyZero = empty == "zero" || (empty == "" && d.Raw && d.Source.Bulk == nil)
+	d.Shape = parseShape(m, d.Source.Bulk != nil)
 	if sweep := m.get("sweep"); sweep.set() {
 		d.Sweep = parseSweep(sweep, &d.Source)
 	}
 	return d
-}
-
-func parseFields(n node, d *Definition) {
-	if d.Raw = n.says("raw"); d.Raw || !n.set() {
-		return
-	}
-	for _, entry := range n.entries() {
-		if entry.key == d.IDField || entry.key == computedAt {
-			entry.failf("every value already has this field; choose another name, or rename the id with id_field")
-		}
-		d.Fields = append(d.Fields, parseField(entry))
-	}
-	if len(d.Fields) == 0 {
-		n.failf("is empty; add a field such as orders: {op: count}, or write fields: raw")
-	}
-}
-
-func parseField(n node) Field {
-	m := n.mapping("op", "of", "where", "by", "round", "optional")
-	f := Field{
-		Name:     n.key,
-		Op:       Op(m.need("op", "count").oneOf(string(Count), string(Sum), string(Avg), string(Min), string(Max), string(Distinct))),
-		Of:       m.get("of").pointerOrRoot(),
-		By:       m.get("by").pointer(),
-		Round:    -1,
-		Optional: m.get("optional").boolean(),
-	}
-	if f.Op != Count && f.Op != "" {
-		m.need("of", "/total")
-	}
-	if round := m.get("round"); round.set() {
-		if f.Round = round.integer(0, 100); f.Op == Count || f.Op == Distinct {
-			round.failf("has no effect on a count; remove it")
-		}
-	}
-	for _, entry := range m.get("where").entries() {
-		f.where = append(f.where, parseCondition(entry))
-	}
-	return f
-}
-
-func parseCondition(n node) condition {
-	c := condition{pointer: n.parsePointer(n.key), texts: map[string]bool{}}
-	for _, item := range n.items() {
-		if !item.is(yaml.ScalarNode) {
-			item.failf("where tests equality only; give a value, or a list of values")
-			continue
-		}
-		if item.yaml.Tag == "!!null" && item.yaml.Value != "" {
-			c.null = true
-			continue
-		}
-		text, _ := item.scalar()
-		if item.yaml.Style == 0 && curlyQuoted.MatchString(item.yaml.Value) {
-			item.failf(`curly quotes would be part of the text; use straight ones, or put straight ones around them`)
-		}
-		if item.yaml.Tag == "!!bool" {
-			text = strings.ToLower(text)
-		}
-		c.texts[text] = true
-		// Only JSON's spelling makes a number: the postcode 01234 is not 1234.
-		if number, err := parseDecimal([]byte(text)); err == nil && item.yaml.Style == 0 && jsontext.Value(text).IsValid() {
-			c.numbers = append(c.numbers, number)
-		}
-	}
-	return c
 }

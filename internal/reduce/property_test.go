@@ -1,4 +1,4 @@
-package definition
+package reduce_test
 
 import (
 	"encoding/json"
@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/recalc/recalc/internal/reduce"
 )
 
 // randomNumber favours the sizes around an int64's limit, and halves.
@@ -41,7 +43,7 @@ func rat(text string) *big.Rat {
 }
 
 // plainly computes an op with math/big, whose FloatString rounds half away from zero.
-func plainly(op Op, numbers []*big.Rat, places int) string {
+func plainly(op reduce.Op, numbers []*big.Rat, places int) string {
 	sum := new(big.Rat)
 	for _, n := range numbers {
 		sum.Add(sum, n)
@@ -49,18 +51,18 @@ func plainly(op Op, numbers []*big.Rat, places int) string {
 	slices.SortFunc(numbers, (*big.Rat).Cmp)
 	result := sum
 	switch {
-	case op == Count:
+	case op == reduce.Count:
 		return fmt.Sprint(len(numbers))
-	case op == Sum:
+	case op == reduce.Sum:
 	case len(numbers) == 0:
 		return "null"
-	case op == Min:
+	case op == reduce.Min:
 		result = numbers[0]
-	case op == Max:
+	case op == reduce.Max:
 		result = numbers[len(numbers)-1]
-	case op == Avg:
+	case op == reduce.Avg:
 		if exact, _ := sum.FloatPrec(); places < 0 {
-			places = exact + meanDigits
+			places = exact + 16
 		}
 		result = new(big.Rat).Quo(sum, big.NewRat(int64(len(numbers)), 1))
 	}
@@ -74,9 +76,9 @@ func plainly(op Op, numbers []*big.Rat, places int) string {
 func TestReducersAgreeWithMathBig(t *testing.T) {
 	for seed := range uint64(1500) {
 		random := rand.New(rand.NewPCG(seed, 0))
-		op, places := []Op{Count, Sum, Avg, Min, Max}[random.IntN(5)], -1
+		op, places := []reduce.Op{reduce.Count, reduce.Sum, reduce.Avg, reduce.Min, reduce.Max}[random.IntN(5)], -1
 		field := fmt.Sprintf("op: %s, of: /n/v, by: /g, where: {/keep: true}, optional: true", op)
-		if op != Count && random.IntN(2) == 0 {
+		if op != reduce.Count && random.IntN(2) == 0 {
 			places = []int{0, 1, 2, 17, 18, 19}[random.IntN(6)]
 			field += fmt.Sprint(", round: ", places)
 		}
@@ -103,7 +105,7 @@ func TestReducersAgreeWithMathBig(t *testing.T) {
 		}
 		encoded, err := json.Marshal(want)
 		require.NoError(t, err)
-		got, err := reduce(t, "f: {"+field+"}", strings.Join(rows, ","))
+		got, err := reduced(t, "f: {"+field+"}", strings.Join(rows, ","))
 		require.NoError(t, err, "seed %d", seed)
 		require.Equal(t, `"f":`+string(encoded), got, "seed %d: %s of %s", seed, field, rows)
 	}

@@ -1,4 +1,4 @@
-package definition
+package reduce
 
 import (
 	"errors"
@@ -11,59 +11,11 @@ import (
 	"github.com/recalc/recalc/internal/load"
 )
 
-// plan is a definition's pointers, resolved to the slots of one picker.
-type plan struct {
-	picker *jsonpick.Picker
-	fields []fieldPlan
-	owner  int  // the slot of bulk.id, or 0
-	match  int  // the slot of match, or 0
-	scalar bool // rows may be plain values
-}
-
-type fieldPlan struct {
-	*Field
-	of, by   int   // by is 0 without groups
-	adds     bool  // sum or avg
-	everyRow bool  // it counts each row, and rows are objects or arrays
-	tests    []int // one for each condition
-}
-
-func (d *Definition) compile() {
-	p := &d.plan
-	p.picker = d.Source.compile()
-	if d.Sweep != nil {
-		d.Sweep.IDSlot = d.Sweep.compile().Add(d.Sweep.ID)
-	}
-	p.match, p.scalar = p.picker.Add(d.Source.Match), d.Raw
-	if d.Source.Bulk != nil {
-		p.owner = p.picker.Add(d.Source.Bulk.ID)
-	}
-	for i := range d.Fields {
-		f := fieldPlan{Field: &d.Fields[i]}
-		f.of, f.by = p.picker.Add(f.Of), p.picker.Add(f.By)
-		f.adds = f.Op == Sum || f.Op == Avg
-		for _, c := range f.where {
-			f.tests = append(f.tests, p.picker.Add(c.pointer))
-		}
-		p.fields = append(p.fields, f)
-	}
-	p.scalar = p.scalar || p.picker.Slots() == 1
-	for i, f := range p.fields {
-		p.fields[i].everyRow = !p.scalar && f.Op == Count && f.of == 0 && f.by == 0 && len(f.tests) == 0
-	}
-}
-
-func (e *Endpoint) compile() *jsonpick.Picker {
-	l := &e.Layout
-	l.RowKey, l.LastRow = l.Picker.Add(e.RowKey), l.Picker.Add(e.Paging.LastRow)
-	return &l.Picker
-}
-
 // Reducer folds the rows of one call, with all its pages, into a value for
 // each id that was asked for. Its memory grows only with groups and distinct
 // values.
 type Reducer struct {
-	def      *Definition
+	plan     *Plan
 	tallies  []tally
 	byID     map[string]*tally // for a bulk source
 	slots    [][]byte          // of the current row
@@ -101,14 +53,14 @@ type cell struct {
 	groups map[string]*cell
 }
 
-// NewReducer starts the values of ids, which must differ from each other and
-// be no more than the source's BulkSize.
-func (d *Definition) NewReducer(ids []string) *Reducer {
-	r := &Reducer{def: d, tallies: make([]tally, len(ids))}
-	if d.Source.Bulk != nil {
+// NewReducer starts the values of ids, which must differ from each other.
+// Without Owners.Bulk there is only one.
+func (p *Plan) NewReducer(ids []string) *Reducer {
+	r := &Reducer{plan: p, tallies: make([]tally, len(ids))}
+	if p.owner != 0 {
 		r.byID = make(map[string]*tally, len(ids))
 	}
-	fields, slots := len(d.Fields), d.plan.picker.Slots()
+	fields, slots := len(p.fields), p.picker.Slots()
 	cells, had := make([]cell, len(ids)*fields), make([]bool, len(ids)*slots)
 	for i, id := range ids {
 		r.tallies[i] = tally{id: id, cells: cells[i*fields:][:fields], had: had[i*slots:][:slots]}
@@ -119,7 +71,7 @@ func (d *Definition) NewReducer(ids []string) *Reducer {
 	return r
 }
 
-// Row takes one row, scanned with the source's Layout, and copies what it keeps.
+// Row takes one row, scanned with the plan's picker, and copies what it keeps.
 // An error fails every id. In a bulk call, a bad row that names its id fails
 // only that one, which Value reports.
 func (r *Reducer) Row(scanned *jsonpick.Scanner) error {
@@ -143,7 +95,7 @@ func (r *Reducer) Row(scanned *jsonpick.Scanner) error {
 
 // ownerOf finds the id that a row of a bulk reply belongs to.
 func (r *Reducer) ownerOf(row []byte, doubtful bool) (*tally, error) {
-	pointer := r.def.Source.Bulk.ID
+	pointer := r.plan.owners.Bulk
 	if doubtful { // The repeated key may be the id's.
 		var only jsonpick.Picker
 		only.Add(pointer)
@@ -151,7 +103,7 @@ func (r *Reducer) ownerOf(row []byte, doubtful bool) (*tally, error) {
 			return nil, err
 		}
 	}
-	id, err := IDOf(r.slots[r.def.plan.owner])
+	id, err := IDOf(r.slots[r.plan.owner])
 	if err != nil {
 		return nil, fmt.Errorf("%s %w; bulk.id must point to the id in every row", pointer, err)
 	}
@@ -172,17 +124,17 @@ func (r *Reducer) ownerOf(row []byte, doubtful bool) (*tally, error) {
 }
 
 func (r *Reducer) fold(t *tally, row []byte) error {
-	p := &r.def.plan
+	p := r.plan
 	if !p.scalar && row[0] != '{' && row[0] != '[' {
 		return errors.New("a row is not an object; check rows")
 	}
 	if p.match != 0 {
 		if id, err := IDOf(r.slots[p.match]); err != nil || string(id) != t.id {
-			return fmt.Errorf("%s does not hold the id that was asked for; check that the source filters by it", r.def.Source.Match)
+			return fmt.Errorf("%s does not hold the id that was asked for; check that the source filters by it", p.owners.Match)
 		}
 	}
 	t.rows++
-	if r.def.Raw {
+	if p.shape.Raw {
 		if r.byID == nil && r.room == nil && len(t.raw)+len(row) > smallRaw {
 			r.room = rawRooms.Get().(*rawRoom)
 			t.raw = append(r.room[:0], t.raw...)
@@ -215,7 +167,7 @@ func (t *tally) noteSlots(slots [][]byte) {
 // foldField adds the picked row to c. With an error it returns the slot at fault.
 func (r *Reducer) foldField(f *fieldPlan, c *cell) (int, error) {
 	for i, slot := range f.tests {
-		if ok, err := f.where[i].matches(r.slots[slot], r.scratch[:]); !ok {
+		if ok, err := f.Where[i].matches(r.slots[slot], r.scratch[:]); !ok {
 			return slot, err
 		}
 	}
@@ -294,7 +246,7 @@ func (r *Reducer) Close() {
 
 // checkPointers fails a field that points where no row had anything, which is
 // what a misspelt or renamed key looks like.
-func (t *tally) checkPointers(p *plan) error {
+func (t *tally) checkPointers(p *Plan) error {
 	for _, f := range p.fields {
 		if f.Optional || t.rows == 0 {
 			continue

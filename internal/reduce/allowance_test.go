@@ -1,4 +1,4 @@
-package definition
+package reduce
 
 import (
 	"testing"

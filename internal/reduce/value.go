@@ -1,4 +1,4 @@
-package definition
+package reduce
 
 import (
 	"errors"
@@ -15,18 +15,19 @@ import (
 	"github.com/recalc/recalc/internal/load"
 )
 
-const computedAt = "computedAt"
+// ComputedAt names the member that ends every value but a raw one.
+const ComputedAt = "computedAt"
 
 // ErrNoArray means that rows are needed, and the reply has something else in their place.
 var ErrNoArray = errors.New("the reply has no array")
 
 var errTooLarge = fmt.Errorf("the value is over %d KB; store less of the reply, or fewer groups", load.MaxValueBytes>>10)
 
-// Whole takes, for a raw definition, a reply that is not a list of rows.
+// Whole takes, for a raw shape, a reply that is not a list of rows.
 func (r *Reducer) Whole(scanned *jsonpick.Scanner) error {
 	t, value := &r.tallies[0], scanned.Slots[0]
 	switch {
-	case !r.def.Raw || r.byID != nil:
+	case !r.plan.shape.Raw || r.byID != nil:
 		return ErrNoArray
 	case t.rows > 0:
 		return errors.New("the reply has several pages, which can be joined only if rows points to an array")
@@ -62,11 +63,11 @@ func (t *tally) appendRaw(row []byte) error {
 // Value returns the compact JSON of the i-th id, or nil if it is absent. Call
 // it once, and only when every row has been read.
 func (r *Reducer) Value(i int, now time.Time) ([]byte, error) {
-	d, t := r.def, &r.tallies[i]
+	d, t := &r.plan.shape, &r.tallies[i]
 	if t.err != nil || (t.rows == 0 && !d.EmptyZero) {
 		return nil, t.err
 	}
-	if err := t.checkPointers(&d.plan); err != nil {
+	if err := t.checkPointers(r.plan); err != nil {
 		return nil, err
 	}
 	var b []byte
@@ -89,7 +90,7 @@ func (r *Reducer) Value(i int, now time.Time) ([]byte, error) {
 	return b, nil
 }
 
-func (d *Definition) appendFields(b []byte, t *tally, now time.Time) []byte {
+func (d *Shape) appendFields(b []byte, t *tally, now time.Time) []byte {
 	b = appendString(appendKey(append(b, '{'), d.IDField), t.id)
 	for i := range d.Fields {
 		f, c := &d.Fields[i], &t.cells[i]
@@ -103,7 +104,7 @@ func (d *Definition) appendFields(b []byte, t *tally, now time.Time) []byte {
 		}
 		b = append(b, '}')
 	}
-	b = append(appendKey(b, computedAt), '"')
+	b = append(appendKey(b, ComputedAt), '"')
 	return append(now.UTC().AppendFormat(b, "2006-01-02T15:04:05.000Z"), `"}`...)
 }
 

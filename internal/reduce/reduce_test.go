@@ -1,4 +1,4 @@
-package definition
+package reduce_test
 
 import (
 	"fmt"
@@ -7,13 +7,20 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/recalc/recalc/internal/definition"
+	"github.com/recalc/recalc/internal/reduce"
 )
 
-// reduce returns what fields make of rows, without the id and the time.
-func reduce(t require.TestingT, fields, rows string) (string, error) {
-	file, err := parse(withFields(fields))
+func define(t require.TestingT, fields string) *definition.Definition {
+	file, err := definition.Parse("a.yaml", []byte("service: s\naggregates:\n  a:\n    source: {url: 'http://h/{id}'}\n    fields: "+fields), nil)
 	require.NoError(t, err)
-	def := file.Aggregates[0]
+	return file.Aggregates[0]
+}
+
+// reduced returns what fields make of rows, without the id and the time.
+func reduced(t require.TestingT, fields, rows string) (string, error) {
+	def := define(t, "{"+fields+"}")
 	r := def.NewReducer([]string{"x"})
 	if _, _, err := def.Source.Layout.Picker.NewStream("").Read(strings.NewReader("["+rows+"]"), r.Row); err != nil {
 		return "", err
@@ -56,7 +63,7 @@ func TestFields(t *testing.T) {
 		{"op: count, by: /v", values(`"b\""`, "2.0", "null", `"a"`, "2"), `{"":1,"2":2,"a":1,"b\"":1}`},
 		{"op: sum, of: /w, optional: true", values("1"), "0"},
 	} {
-		got, err := reduce(t, "f: {"+c.field+"}", c.rows)
+		got, err := reduced(t, "f: {"+c.field+"}", c.rows)
 		require.NoError(t, err, c)
 		require.Equal(t, `"f":`+c.want, got, c)
 	}
@@ -64,7 +71,7 @@ func TestFields(t *testing.T) {
 
 func TestRowsThatFailTheID(t *testing.T) {
 	var groups []string
-	for n := range MaxGroups + 1 {
+	for n := range reduce.MaxGroups + 1 {
 		groups = append(groups, fmt.Sprint(n))
 	}
 	for _, c := range []struct{ field, rows, want string }{
@@ -86,19 +93,17 @@ func TestRowsThatFailTheID(t *testing.T) {
 		{"op: sum, of: /v", `{"v":1},null`, "not an object"},
 		{"op: count, by: /v", values(groups...), "over 10000 groups"},
 	} {
-		_, err := reduce(t, "f: {"+c.field+"}", c.rows)
+		_, err := reduced(t, "f: {"+c.field+"}", c.rows)
 		require.ErrorContains(t, err, c.want, c.field)
 		require.NotContains(t, err.Error(), "secret")
 	}
 }
 
 func TestLargeRawValuesShareNoMemory(t *testing.T) {
-	file, err := parse("service: s\naggregates:\n  a:\n    source: {url: 'http://localhost/{id}'}\n    fields: raw\n")
-	require.NoError(t, err)
-	def := file.Aggregates[0]
+	def := define(t, "raw")
 	got := map[string][]byte{}
 	for _, row := range []string{`"first"`, `"second"`, `"third"`} {
-		rows := "[" + strings.Repeat(row+",", smallRaw) + "0]"
+		rows := "[" + strings.Repeat(row+",", 4<<10) + "0]"
 		r := def.NewReducer([]string{"x"})
 		_, _, err := def.Source.Layout.Picker.NewStream("").Read(strings.NewReader(rows), r.Row)
 		require.NoError(t, err)

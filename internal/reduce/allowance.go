@@ -1,4 +1,4 @@
-package definition
+package reduce
 
 import (
 	"errors"
@@ -25,7 +25,8 @@ var (
 // Allowance bounds the digests that one load keeps, and those of all loads in the process.
 type Allowance struct{ used, borrowed int64 }
 
-// Take counts one more digest. Its error reads on from what has too many.
+// Take counts one more digest. Its error is the end of a sentence, whose subject
+// the caller supplies.
 func (a *Allowance) Take() error {
 	switch {
 	case a.used == MaxDistinct:

@@ -1,4 +1,4 @@
-package definition
+package reduce
 
 import (
 	"bytes"
@@ -70,34 +70,4 @@ var digestSeeds = [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}
 // DigestOf returns the digest of text.
 func DigestOf(text []byte) Digest {
 	return Digest{maphash.Bytes(digestSeeds[0], text), maphash.Bytes(digestSeeds[1], text)}
-}
-
-// condition is one entry of a field's where: the value at pointer must be one
-// of those listed.
-type condition struct {
-	pointer Pointer
-	texts   map[string]bool
-	numbers []decimal // these match numeric strings too, such as "1.50"
-	null    bool      // matches null and missing
-}
-
-func (c *condition) matches(value, scratch []byte) (bool, error) {
-	if len(value) == 0 || value[0] == 'n' {
-		return c.null, nil
-	}
-	text, err := textOf(value, scratch)
-	if err != nil || c.texts[string(text)] {
-		return err == nil, err
-	}
-	if len(c.numbers) == 0 {
-		return false, nil
-	}
-	if d, err := parseDecimal(text); err == nil {
-		for _, number := range c.numbers {
-			if d.compare(number) == 0 {
-				return true, nil
-			}
-		}
-	}
-	return false, nil
 }

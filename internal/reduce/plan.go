@@ -1,0 +1,96 @@
+// Package reduce turns rows of JSON into one value for each id. It does no I/O,
+// and knows neither where the rows come from nor how the fields were written.
+//
+// Arithmetic is exact: no number passes through a float. A row that cannot be
+// read as its field says fails its id, and is never guessed at or left out.
+// Errors name pointers, never a row's content.
+package reduce
+
+import "github.com/recalc/recalc/internal/jsonpick"
+
+// Limits on one value.
+const (
+	MaxGroups   = 10_000    // of one field
+	MaxDistinct = 5_000_000 // values held for one call's distinct fields
+	MaxDigits   = 400       // written in a number, and the size of its exponent
+)
+
+// Shape is what an id's value is made of.
+type Shape struct {
+	IDField   string
+	Raw       bool // the rows are stored as they are, and there are no Fields
+	Fields    []Field
+	EmptyZero bool // an id without rows has a value, not an absence
+}
+
+// Op is what a field computes.
+type Op string
+
+// The ops.
+const (
+	Count    Op = "count"
+	Sum      Op = "sum"
+	Avg      Op = "avg"
+	Min      Op = "min"
+	Max      Op = "max"
+	Distinct Op = "distinct"
+)
+
+// Field is one member of a value.
+type Field struct {
+	Name     string
+	Op       Op
+	Of       jsonpick.Pointer // empty is the row itself
+	By       jsonpick.Pointer // empty is no grouping
+	Round    int              // decimal places; negative is no rounding
+	Optional bool             // its pointers may be missing from every row
+	Where    []Condition      // a row counts only if it meets them all
+}
+
+// Owners says where a row names the id that it belongs to. Either may be empty.
+type Owners struct {
+	// Bulk is set when one call brings the rows of many ids, and sorts them.
+	Bulk jsonpick.Pointer
+	// Match must hold the id that was asked for.
+	Match jsonpick.Pointer
+}
+
+// Plan is a Shape whose pointers are resolved to the slots of one picker. It is
+// safe for concurrent use.
+type Plan struct {
+	shape  Shape
+	owners Owners
+	picker *jsonpick.Picker
+	fields []fieldPlan
+	owner  int  // the slot of owners.Bulk, or 0
+	match  int  // the slot of owners.Match, or 0
+	scalar bool // rows may be plain values
+}
+
+type fieldPlan struct {
+	*Field
+	of, by   int   // by is 0 without groups
+	adds     bool  // sum or avg
+	everyRow bool  // it counts each row, and rows are objects or arrays
+	tests    []int // one for each condition
+}
+
+// NewPlan adds the pointers that it needs to picker, with which the rows must
+// then be scanned.
+func NewPlan(shape Shape, owners Owners, picker *jsonpick.Picker) *Plan {
+	p := &Plan{shape: shape, owners: owners, picker: picker, match: picker.Add(owners.Match), owner: picker.Add(owners.Bulk)}
+	for i := range shape.Fields {
+		f := fieldPlan{Field: &shape.Fields[i]}
+		f.of, f.by = picker.Add(f.Of), picker.Add(f.By)
+		f.adds = f.Op == Sum || f.Op == Avg
+		for _, c := range f.Where {
+			f.tests = append(f.tests, picker.Add(c.Pointer))
+		}
+		p.fields = append(p.fields, f)
+	}
+	p.scalar = shape.Raw || picker.Slots() == 1
+	for i, f := range p.fields {
+		p.fields[i].everyRow = !p.scalar && f.Op == Count && f.of == 0 && f.by == 0 && len(f.tests) == 0
+	}
+	return p
+}
