@@ -26,7 +26,7 @@ type Config struct {
 	// Sole leaves Name out of the keys of the queue and its lock, for a service
 	// whose queue other programs know as <service>_queue.
 	Sole bool
-	// IDs is the rule for ids; the default is cache.MixedCase.
+	// IDs is the rule for ids; the default is cache.Token.
 	IDs cache.IDRule
 
 	// Store holds the values, and the queue too unless QueueStore is set.
@@ -94,6 +94,7 @@ func (c Config) key(kind string) string {
 // withDefaults fills in every zero but MaxStale, which follows the live window.
 func (c Config) withDefaults() Config {
 	c.QueueStore = cmp.Or(c.QueueStore, c.Store)
+	c.IDs = cmp.Or(c.IDs, cache.Token)
 	c.TTL = cmp.Or(c.TTL, 5*time.Minute)
 	if c.BatchDelay = cmp.Or(c.BatchDelay, 5*time.Second); c.BatchDelay == NoDelay {
 		c.BatchDelay = 0

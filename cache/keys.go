@@ -11,11 +11,20 @@ type (
 	IDRule = keys.IDRule
 )
 
+// The rules for ids. None allows a brace, or "." or ".." alone or between slashes.
 const (
-	// MixedCase allows up to 128 letters, digits and ". _ - :".
+	// MixedCase allows up to 128 letters, digits and ". _ - :", starting with a letter or digit.
 	MixedCase = keys.MixedCase
-	// LowerCase allows up to 64 small letters, digits and ". _ -".
+	// LowerCase allows up to 64 small letters, digits and ". _ -", starting with a letter or digit.
 	LowerCase = keys.LowerCase
+	// Text allows up to 256 bytes of printable UTF-8 with no blank at either end.
+	Text = keys.Text
+	// Token allows up to 256 letters, digits and ". _ - : @ + =", in any position.
+	Token = keys.Token
+	// Integer allows a whole number with no plus sign or leading zero.
+	Integer = keys.Integer
+	// UUID allows a UUID in lower case, with its hyphens.
+	UUID = keys.UUID
 )
 
 // ErrBadID marks an id that cannot be part of a key.

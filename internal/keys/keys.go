@@ -29,7 +29,8 @@ type Namespace struct {
 	// Version picks the form of the keys: 0 for service_name_id, or n for
 	// service:vn:name:id.
 	Version int
-	IDs     IDRule
+	// IDs is the rule for ids; the default is MixedCase.
+	IDs IDRule
 }
 
 // Validate checks that the namespace's keys cannot be mistaken for another's.
@@ -41,6 +42,9 @@ func (n Namespace) Validate() error {
 	}
 	if slices.Contains(Reserved, n.Name) {
 		return fmt.Errorf("the name %q is taken by recalc's own keys; choose another", n.Name)
+	}
+	if !n.IDs.known() {
+		return fmt.Errorf("IDs %d is no rule; use one such as cache.Text", int(n.IDs))
 	}
 	if n.Version < 0 {
 		return fmt.Errorf("Version %d is negative; use 0 for keys without a version", n.Version)
