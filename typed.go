@@ -28,7 +28,7 @@ func NewBatch[T any](cfg Config, compute func(ctx context.Context, ids []string)
 }
 
 func newTyped[T any](cfg Config, source load.Typed[T]) (*Typed[T], error) {
-	a, err := NewRaw(cfg, source)
+	a, err := NewRaw(cfg, load.Fresh(source))
 	if err != nil {
 		return nil, err
 	}

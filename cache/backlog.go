@@ -78,7 +78,7 @@ func (b *backlog) add(ctx context.Context, ids []string, graceOf func(id string)
 	}
 	b.enqueue(ids, graceOf)
 	for _, e := range b.versions {
-		e.ForgetUnleased(ids)
+		e.Changed(ids)
 	}
 	memoOf(ctx).clear()
 	if b.cache.closing.Err() != nil {

@@ -63,13 +63,13 @@ func NewList[T any](c *Cache, kind Kind[[]T], source ListSource[T], policy ListP
 
 // All returns every item.
 func (l *List[T]) All(ctx context.Context) ([]T, error) {
-	return l.reader.get(ctx, allShape, load.Func(l.load))
+	return l.reader.get(ctx, allShape, load.Fresh(load.Func(l.load)))
 }
 
 // InCategory returns one category's items. A name that forms no key, such as
 // "Home & Garden", goes to the source every time.
 func (l *List[T]) InCategory(ctx context.Context, category string) ([]T, error) {
-	return l.reader.get(ctx, categoryShape+category, load.Func(l.load))
+	return l.reader.get(ctx, categoryShape+category, load.Fresh(load.Func(l.load)))
 }
 
 // Invalidate wipes every shape, in the manner of Owner.Invalidate. from and to

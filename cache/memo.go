@@ -71,10 +71,9 @@ func (m *memo) clear() {
 	}
 }
 
-// recall returns what the memo knows of id. It tells a load nothing, since what
-// a load stores must have been read after its lease was taken.
+// recall returns what the memo knows of id.
 func (m *memo) recall(ctx context.Context, e *entries.Entries, id string) (load.Result, bool) {
-	if m == nil || load.NoCache(ctx) || load.ForReader(ctx) {
+	if m == nil || load.NoCache(ctx) {
 		return load.Result{}, false
 	}
 	m.mu.Lock()

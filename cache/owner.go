@@ -28,7 +28,7 @@ func NewOwner[T any](c *Cache, kind Kind[T], source Source[T], policy Policy) (*
 	if err != nil {
 		return nil, fmt.Errorf("cache: %s: %w", kind.Pattern(), err)
 	}
-	o := &Owner[T]{source: typed, policy: policy, backlog: backlog{rung: entityRung}}
+	o := &Owner[T]{source: load.Fresh(typed), policy: policy, backlog: backlog{rung: entityRung}}
 	err = c.own(kind.registry, declaration{Namespace: kind.ns}, &o.backlog, policy.TTL, entries.Config{
 		AbsentTTL: policy.AbsentTTL,
 		TTLOf:     func(id string) time.Duration { return policy.override(id).TTL },

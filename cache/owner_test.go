@@ -83,11 +83,11 @@ func TestNoRungStoresAFailure(t *testing.T) {
 		require.ErrorIs(t, failure(s.pages.Get(s.ctx, nil)), errSourceFailed)
 
 		s.db.onLoad(func(context.Context, string) error { panic("oops") })
-		require.ErrorContains(t, failure(s.items.GetMany(s.ctx, []string{"1", "2"})), "panic: oops")
+		require.ErrorContains(t, failure(s.items.GetMany(s.ctx, []string{"2", "3"})), "panic: oops")
 
 		// A part that is missing does not prove a list, a composite or a whole batch absent.
 		s.db.onLoad(func(context.Context, string) error { return cache.ErrNotFound })
-		require.ErrorIs(t, failure(s.pages.Get(s.ctx, nil)), cache.ErrNotFound)
+		require.ErrorIs(t, failure(s.pages.Get(cache.WithNoCache(s.ctx), nil)), cache.ErrNotFound)
 		bulk := must(cache.NewOwner(s.another(shopService), itemKind, cache.Source[item]{
 			LoadMany: func(context.Context, []string) (map[string]item, error) { return nil, cache.ErrNotFound },
 		}, cache.Policy{}))
@@ -129,7 +129,7 @@ func TestValuesThatCannotBeStoredAreStillAnswered(t *testing.T) {
 			require.Equal(t, values, must(texts.GetMany(s.ctx, []string{"large", "sentinel"})))
 		}
 		require.Empty(t, s.s.Keys("*"))
-		require.Equal(t, 1, strings.Count(s.log.String(), "over the limit of 256 KB"))
+		require.Equal(t, 1, strings.Count(s.log.String(), "too large to cache"))
 	})
 }
 

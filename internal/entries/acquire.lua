@@ -10,9 +10,9 @@ for i = 1, n do
   local value, use = values[i] or '', ''
   if value == '' then
     use = held[i] and string.sub(held[i], 2) or ''
-    -- A no-cache read shares a worker's lease. If it replaced it, a stream of
-    -- such reads would keep the worker from ever finishing the id.
-    if use == '' or (fresh and string.sub(use, 1, 1) ~= 'w') then
+    -- A no-cache read shares a worker's lease, or another no-cache read's. If it
+    -- replaced them, a stream of such reads would keep any load from being stored.
+    if use == '' or (fresh and string.sub(use, 1, 1) == 'r') then
       redis.call('SET', lease(i), '+' .. token, 'PX', ttl)
       use = token
     end

@@ -11,12 +11,12 @@ import (
 	"log/slog"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/recalc/recalc/clients/store"
 	"github.com/recalc/recalc/internal/keys"
+	"github.com/recalc/recalc/internal/load"
 )
 
 // keysPerScript keeps each script well under a millisecond or two.
@@ -33,14 +33,16 @@ type Config struct {
 	AbsentTTL time.Duration
 	// LeaseTTL is the life of a lease that is not renewed; 0 means 10 s.
 	LeaseTTL time.Duration
-	// Patience is how long a reader waits for another process's load before
+	// LeaseWait is how long a reader waits for another process's load before
 	// starting its own; 0 means 2 s.
-	Patience time.Duration
+	LeaseWait time.Duration
 	// LoadTimeout bounds a reader's load; 0 means a minute.
 	LoadTimeout time.Duration
 	// MaxLoads is the most loads that readers may have under way, past which
 	// they get load.ErrOverloaded; 0 means 512.
 	MaxLoads int
+	// MaxValueBytes is the largest value that is stored; 0 means load.MaxValueBytes.
+	MaxValueBytes int
 	// Logger gets a debug line for each read; nil means slog.Default().
 	Logger *slog.Logger
 
@@ -64,11 +66,9 @@ type Entries struct {
 	entryPrefix string
 	leasePrefix string
 	counts      counts
-	warned      atomic.Bool // of a value that is too large
+	sharing     *sharing
 
-	mu      sync.Mutex
-	flights map[flightKey]seat
-	loads   int // flights under way
+	warnedOfSize atomic.Bool
 }
 
 // New checks cfg. It does not touch the store.
@@ -79,14 +79,15 @@ func New(cfg Config) (*Entries, error) {
 	if err := cfg.Namespace.Validate(); err != nil {
 		return nil, err
 	}
-	if min(cfg.AbsentTTL, cfg.LeaseTTL, cfg.Patience, cfg.LoadTimeout) < 0 || cfg.MaxLoads < 0 {
+	if min(cfg.AbsentTTL, cfg.LeaseTTL, cfg.LeaseWait, cfg.LoadTimeout) < 0 || min(cfg.MaxLoads, cfg.MaxValueBytes) < 0 {
 		return nil, fmt.Errorf("cache: %s has a negative limit; use 0 for the default", cfg.Namespace.Name)
 	}
 	cfg.AbsentTTL = cmp.Or(cfg.AbsentTTL, 30*time.Second)
 	cfg.LeaseTTL = cmp.Or(cfg.LeaseTTL, 10*time.Second)
-	cfg.Patience = cmp.Or(cfg.Patience, 2*time.Second)
+	cfg.LeaseWait = cmp.Or(cfg.LeaseWait, 2*time.Second)
 	cfg.LoadTimeout = cmp.Or(cfg.LoadTimeout, time.Minute)
 	cfg.MaxLoads = cmp.Or(cfg.MaxLoads, 512)
+	cfg.MaxValueBytes = cmp.Or(cfg.MaxValueBytes, load.MaxValueBytes)
 	cfg.Logger = cmp.Or(cfg.Logger, slog.Default())
 	ns := cfg.Namespace
 	entryPrefix := ns.Join(ns.Name, "")
@@ -94,7 +95,7 @@ func New(cfg Config) (*Entries, error) {
 		cfg:         cfg,
 		entryPrefix: entryPrefix,
 		leasePrefix: ns.Join(keys.Lease, "{"+entryPrefix),
-		flights:     map[flightKey]seat{},
+		sharing:     newSharing(),
 	}, nil
 }
 

@@ -48,8 +48,9 @@ func (l Lease) Shared() bool { return l.shared }
 
 // The first letter of a token says who created the lease.
 const (
-	readerToken = "r"
-	workerToken = "w"
+	readerToken  = "r"
+	noCacheToken = "n"
+	workerToken  = "w"
 )
 
 var (
@@ -69,10 +70,14 @@ func newToken(kind string) string {
 
 // Acquire is a reader's step after a miss. For each id it returns either the
 // entry, if one has appeared, or a lease: a new one, or the one already there.
-// With fresh, for a no-cache read, it ignores the entry and replaces another
-// reader's lease.
+// With fresh, for a no-cache read, it ignores the entry and replaces the lease
+// of a reader who missed.
 func (e *Entries) Acquire(ctx context.Context, ids []string, fresh bool) (entries []string, leases []Lease) {
-	token := newToken(readerToken)
+	kind := readerToken
+	if fresh {
+		kind = noCacheToken
+	}
+	token := newToken(kind)
 	entries, leases = make([]string, len(ids)), make([]Lease, len(ids))
 	calls := e.calls(acquireScript, ids, token, millis(e.cfg.LeaseTTL), strconv.FormatBool(fresh))
 	e.replies(ctx, calls, len(ids), 2, func(i int, reply []string, err error) {

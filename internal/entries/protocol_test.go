@@ -37,7 +37,7 @@ func eachRaw(t *testing.T, test func(e rawEntries)) {
 func openRaw(t *testing.T, s *testenv.Server, changes ...func(*entries.Config)) rawEntries {
 	cfg := entries.Config{
 		Store: s.Open(t), Namespace: keys.Namespace{Service: "products-sync-service", Name: "thing"},
-		TTL: func(context.Context) time.Duration { return time.Hour }, LeaseTTL: 10 * time.Minute, Patience: time.Minute,
+		TTL: func(context.Context) time.Duration { return time.Hour }, LeaseTTL: 10 * time.Minute, LeaseWait: time.Minute,
 	}
 	for _, change := range changes {
 		change(&cfg)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
 
 	"github.com/recalc/recalc/clients/store"
 	"github.com/recalc/recalc/internal/load"
@@ -25,13 +24,13 @@ func (e *Entries) Read(ctx context.Context, id string, source load.Source, reada
 			return result
 		}
 	}
-	var result [1]load.Result
-	e.resolve(ctx, []want{w}, result[:], source, readable)
-	return result[0]
+	r := read{Entries: e, source: source, readable: readable, results: make([]load.Result, 1)}
+	r.resolve(ctx, []want{w})
+	return r.results[0]
 }
 
 // ReadMany is Read for many ids, in one round trip if all are cached. Those
-// that are missing go to the loader together.
+// that are missing go to the source together.
 func (e *Entries) ReadMany(ctx context.Context, ids []string, source load.Source, readable Readable) []load.Result {
 	results := make([]load.Result, len(ids))
 	var missing []want
@@ -60,7 +59,10 @@ func (e *Entries) ReadMany(ctx context.Context, ids []string, source load.Source
 			missing = append(missing, w)
 		}
 	})
-	e.resolve(ctx, missing, results, source, readable)
+	if len(missing) > 0 {
+		r := read{Entries: e, source: source, readable: readable, results: results}
+		r.resolve(ctx, missing)
+	}
 	return results
 }
 
@@ -68,26 +70,26 @@ func (e *Entries) ReadMany(ctx context.Context, ids []string, source load.Source
 type want struct {
 	id string
 	at int // its place in the results
-	// fresh means that the entry must be replaced, by a load that starts now.
-	fresh bool
+	// replace means that the entry is not to be used, and that a load which has
+	// yet to start must replace it.
+	replace bool
 	// unleased means that the store is not to be asked: load, and store nothing.
 	unleased bool
+	// unkeyed means that the id forms no key.
+	unkeyed bool
 }
 
 // useCache reports whether to look for w's entry at all.
 func (e *Entries) useCache(ctx context.Context, w *want) bool {
-	w.fresh, w.unleased = load.NoCache(ctx), !e.cfg.Namespace.IDs.Allows(w.id)
+	w.replace, w.unkeyed = load.NoCache(ctx), !e.Allows(w.id)
 	switch {
-	case w.unleased:
-		w.fresh = true // no invalidation reaches this id, so it joins no older load
-		e.count(ctx, skipped, w.id)
-	case e.cfg.Outdated != nil && e.cfg.Outdated(ctx, w.id):
+	case w.unkeyed, e.cfg.Outdated != nil && e.cfg.Outdated(ctx, w.id):
 		w.unleased = true
 		e.count(ctx, skipped, w.id)
-	case w.fresh:
+	case w.replace:
 		e.count(ctx, bypass, w.id)
 	}
-	return !w.fresh && !w.unleased
+	return !w.replace && !w.unleased
 }
 
 // judge answers w from its entry if it can, and otherwise says in w what to do.
@@ -105,6 +107,7 @@ func (e *Entries) judge(ctx context.Context, w *want, entry []byte, err error, r
 	return result, ok
 }
 
+// decode answers w from entry, or marks an unreadable entry to be replaced.
 func decode(w *want, entry []byte, readable Readable) (load.Result, bool) {
 	switch {
 	case len(entry) == 0:
@@ -114,76 +117,6 @@ func decode(w *want, entry []byte, readable Readable) (load.Result, bool) {
 	case readable(w.at, entry):
 		return load.Result{Value: entry}, true
 	}
-	w.fresh = true
+	w.replace = true
 	return load.Result{}, false
-}
-
-// resolve answers wants by loading them, or by waiting for whoever is.
-func (e *Entries) resolve(ctx context.Context, wants []want, results []load.Result, source load.Source, readable Readable) {
-	if len(wants) == 0 {
-		return
-	}
-	giveUpWaiting := time.Now().Add(e.cfg.Patience)
-	var riders []rider
-	for pause := 2 * time.Millisecond; len(wants) > 0; pause = min(pause*3/2, 50*time.Millisecond) {
-		if err := ctx.Err(); err != nil {
-			for _, w := range wants {
-				results[w.at].Err = err
-			}
-			break
-		}
-		leased := e.lease(ctx, wants, results, readable)
-		var boarded []rider
-		boarded, wants = e.board(ctx, leased, source, time.Now().Before(giveUpWaiting))
-		riders = append(riders, boarded...)
-		if len(wants) > 0 {
-			time.Sleep(pause)
-		}
-	}
-	for _, r := range riders {
-		results[r.at] = r.await(ctx)
-	}
-}
-
-// leasedWant is a want and the lease to load it under, which may be void.
-type leasedWant struct {
-	want
-	lease Lease
-}
-
-// lease gets each want a lease, or its result if the entry has appeared.
-func (e *Entries) lease(ctx context.Context, wants []want, results []load.Result, readable Readable) []leasedWant {
-	leased := make([]leasedWant, 0, len(wants))
-	var groups [2][]want // by fresh
-	for _, w := range wants {
-		switch {
-		case w.unleased, e.cfg.ReadOnly:
-			leased = append(leased, leasedWant{w, Lease{ID: w.id}})
-		case w.fresh:
-			groups[1] = append(groups[1], w)
-		default:
-			groups[0] = append(groups[0], w)
-		}
-	}
-	for kind := range groups {
-		if len(groups[kind]) == 0 {
-			continue
-		}
-		ids := make([]string, len(groups[kind]))
-		for i, w := range groups[kind] {
-			ids[i] = w.id
-		}
-		entries, leases := e.Acquire(ctx, ids, kind == 1)
-		for i, w := range groups[kind] {
-			if entries[i] == "" {
-				leased = append(leased, leasedWant{w, leases[i]})
-			} else if result, ok := decode(&w, []byte(entries[i]), readable); ok {
-				results[w.at] = result
-				e.count(ctx, joined, w.id)
-			} else {
-				groups[1] = append(groups[1], w)
-			}
-		}
-	}
-	return leased
 }

@@ -74,7 +74,7 @@ func TestAColdEntryCostsOneLoadAcrossProcesses(t *testing.T) {
 func TestAReaderOutwaitsAHolderThatDied(t *testing.T) {
 	eachRaw(t, func(e rawEntries) {
 		e.acquire(false)
-		other := openRaw(e.t, e.s, func(c *entries.Config) { c.Patience = 20 * time.Millisecond })
+		other := openRaw(e.t, e.s, func(c *entries.Config) { c.LeaseWait = 20 * time.Millisecond })
 		require.Equal(e.t, "1", other.read(e.ctx, "1"))
 		require.Equal(e.t, "1", e.stored())
 	})
@@ -125,8 +125,9 @@ func TestAnAbsenceIsStoredAndAFailureIsNot(t *testing.T) {
 		broken := errors.New("broken")
 		require.ErrorIs(e.t, e.Read(e.ctx, "a", answering(load.Result{Err: broken}), isJSON).Err, broken)
 		panics := func(context.Context, []string) []load.Result { panic("oops") }
-		require.ErrorContains(e.t, e.Read(e.ctx, "a", load.Func(panics), isJSON).Err, "panic: oops")
+		require.ErrorContains(e.t, e.Read(e.ctx, "b", load.Func(panics), isJSON).Err, "panic: oops")
 		require.Empty(e.t, e.s.Keys("*"))
+		e.Changed(onlyA)
 
 		require.Zero(e.t, e.Read(e.ctx, "a", answering(load.Result{}), isJSON))
 		require.Zero(e.t, e.Read(e.ctx, "a", load.Func(panics), isJSON))

@@ -2,8 +2,10 @@ package load
 
 import (
 	"context"
+	"reflect"
 
 	"github.com/recalc/recalc/internal/sleep"
+	"github.com/recalc/recalc/internal/traceid"
 )
 
 type (
@@ -19,6 +21,38 @@ func WithNoCache(ctx context.Context) context.Context {
 
 // NoCache reports whether ctx comes from WithNoCache.
 func NoCache(ctx context.Context) bool { return ctx.Value(noCacheKey{}) != nil }
+
+// Fresh returns source with no-cache in force, for one whose values are stored
+// for longer than those of any cache that it may read.
+func Fresh(source Source) Source {
+	return Func(func(ctx context.Context, ids []string) []Result { return source.Load(WithNoCache(ctx), ids) })
+}
+
+// ForReaders returns the context of a load that readers share, of whom the first
+// came with ctx. It never ends, since that reader's leaving must fail no other.
+// Of ctx's values it keeps only the trace: a tenant or a token that reached the
+// source would decide what the other readers get.
+func ForReaders(ctx context.Context, noCache bool) context.Context {
+	shared := WithReader(traceid.With(spanOnly{context.Background(), ctx}, traceid.From(ctx)))
+	if noCache {
+		return WithNoCache(shared)
+	}
+	return shared
+}
+
+// spanOnly is a context with the OpenTelemetry span of another. It knows the
+// span's key by its package, so that programs without OpenTelemetry do not link it.
+type spanOnly struct {
+	context.Context
+	from context.Context
+}
+
+func (c spanOnly) Value(key any) any {
+	if key != nil && reflect.TypeOf(key).PkgPath() == "go.opentelemetry.io/otel/trace" {
+		return c.from.Value(key)
+	}
+	return nil
+}
 
 // WithReader marks a load as one for which a reader is waiting.
 func WithReader(ctx context.Context) context.Context {

@@ -46,7 +46,7 @@ var mutants = []mutant{
 	},
 	{
 		"a no-cache read shares a worker's lease", "internal/entries/acquire.lua",
-		"(fresh and string.sub(use, 1, 1) ~= 'w')", "fresh", []string{"./internal/entries"},
+		"(fresh and string.sub(use, 1, 1) == 'r')", "fresh", []string{"./internal/entries"},
 	},
 	{
 		"a token is sent once", "internal/entries/lease.go",
@@ -61,8 +61,8 @@ var mutants = []mutant{
 		"return !l.shared }", "return true }", []string{"./internal/entries"},
 	},
 	{
-		"loads are shared by entry and token", "internal/entries/flight.go",
-		"flightKey{l.ID, l.token}", "flightKey{id: l.ID}", []string{"./internal/entries"},
+		"loads are shared by entry and token", "internal/entries/share.go",
+		" || r.token != lease.token", "", []string{"./internal/entries"},
 	},
 	{
 		"a refused fill is done only if the entry is new", "internal/entries/fill.lua",
