@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.yaml.in/yaml/v3"
 
+	"github.com/recalc/recalc/internal/metrics/metricstest"
 	"github.com/recalc/recalc/internal/testenv"
 )
 
@@ -89,8 +90,9 @@ func TestEveryQuerySelectsRealSeries(t *testing.T) {
 	fleet.Source.Fail(http.StatusInternalServerError)
 	require.Equal(t, http.StatusBadGateway, replica.Read("games").Status)
 
+	text := string(replica.Do(http.MethodGet, "/metrics", nil).Body) + metricstest.Scrape(t, metricstest.Troubled())
 	var scraped []sample
-	for _, m := range regexp.MustCompile(`(?m)^(\w+)(?:\{(.*)\})? \S+$`).FindAllStringSubmatch(string(replica.Do(http.MethodGet, "/metrics", nil).Body), -1) {
+	for _, m := range regexp.MustCompile(`(?m)^(\w+)(?:\{(.*)\})? \S+$`).FindAllStringSubmatch(text, -1) {
 		scraped = append(scraped, sample{fmt.Sprintf(`%s{namespace="recalc",%s}`, m[1], m[2]), "1"})
 	}
 

@@ -88,7 +88,7 @@ func (o *operator) awaitStatus(text string) {
 
 func TestStatusNamesWhyAQueueIsStuck(t *testing.T) {
 	o := newOperator(t, "ROLE=api")
-	o.expect("status", 0, "idle", "no worker is alive")
+	o.expect("status", 0, "no worker  0/10,000", "no worker is alive")
 	o.expect("enqueue Q a b c d e f a", 0, "accepted 7 ids: 6 new, 1 already waiting")
 	o.expect("status Q", exitUnhealthy, "NO WORKER", "6/10,000", "ROLE=all")
 	o.expect("pause Q", 0)
@@ -105,7 +105,7 @@ func TestStatusNamesWhyAQueueIsStuck(t *testing.T) {
 
 	o.fleet.Source.Heal()
 	o.replica.AwaitIdle()
-	o.expect("status", 0, "idle")
+	o.awaitStatus("idle")
 	o.expect("inspect Q a", 0, "stored, computed", "recalc enqueue categoryStats a")
 }
 

@@ -16,8 +16,9 @@ func newPauseCommand(env config.Env) *cobra.Command {
 		GroupID: groupOperate,
 		Short:   "Stop every worker from taking a queue's ids",
 		Long: `Stop every worker from taking the ids of a queue, until it is resumed; restarts
-keep it paused. The queue still accepts ids up to its cap, their old values
-still expire, and a read that misses still calls the source.`,
+keep it paused. Ids that are running finish. The queue still accepts ids up to its
+cap, their old values still expire unless they are materialized, and a read that
+misses still calls the source.`,
 		Example: "  recalc pause categoryStats",
 		Args:    arguments("NAME"),
 	}, func(cmd *cobra.Command, client *recalc.Client, args []string) error {

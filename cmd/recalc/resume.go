@@ -14,13 +14,20 @@ func newResumeCommand(env config.Env) *cobra.Command {
 	return r.command(&cobra.Command{
 		Use:     "resume NAME",
 		GroupID: groupOperate,
-		Short:   "Let workers take a paused queue's ids again",
+		Short:   "Undo a pause, and lift a hold that the source asked for",
+		Long: `Let workers take a paused queue's ids again. If the source asked for a pause, as
+with Retry-After, every replica calls it again without waiting for the end.`,
 		Example: "  recalc resume categoryStats",
 		Args:    arguments("NAME"),
 	}, func(cmd *cobra.Command, client *recalc.Client, args []string) error {
+		before, _ := client.Queue(cmd.Context(), args[0]) // only for the wording, so it must not stop the resume
 		if err := client.Resume(cmd.Context(), args[0]); err != nil {
 			return err
 		}
-		return report(r, cmd, map[string]bool{"paused": false}, "Resumed %s.", console.Word(args[0]))
+		done := "Resumed %s."
+		if before.Source.HeldUntil != nil {
+			done = "Resumed %s, and lifted the hold that its source asked for."
+		}
+		return report(r, cmd, map[string]bool{"paused": false}, done, console.Word(args[0]))
 	})
 }

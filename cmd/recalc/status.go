@@ -28,8 +28,9 @@ func newStatusCommand(env config.Env) *cobra.Command {
 		Use:     "status [NAME]",
 		GroupID: groupOperate,
 		Short:   "Show each queue, and why one is not moving",
-		Long: `Show each queue's depth, oldest wait, drain rate and time to empty. For one that
-is stuck, it names the cause and the next step, and exits with 3.`,
+		Long: `Show each queue's lanes, lag, drain rate and time to empty, and any pass under way.
+For one that is stuck, full or has a warning, it names the cause and the next step,
+and exits with 3.`,
 		Example: `  recalc status
   recalc status categoryStats --watch
   recalc status --json | jq '.[] | select(.stuck != "")'`,
@@ -50,7 +51,7 @@ is stuck, it names the cause and the next step, and exits with 3.`,
 		} else if err := console.JSON(cmd.OutOrStdout(), queues, true); err != nil {
 			return err
 		}
-		if slices.ContainsFunc(queues, func(q status.Queue) bool { return q.Stuck != "" || console.Stalled(q) }) {
+		if slices.ContainsFunc(queues, func(q status.Queue) bool { return console.Fault(q) != "" }) {
 			return exitError{code: exitUnhealthy}
 		}
 		return nil

@@ -1,7 +1,7 @@
 # Prometheus alert rules for recalc. Each has an entry in docs/runbook.md.
 #
-# Every replica reports the same recalc_queue_* figures, so those take max;
-# counters are per replica and take sum. namespace and job keep installations apart.
+# Every replica reports the same figures for queues, passes and outboxes, so those take
+# max; counters are per replica and take sum. namespace and job keep installations apart.
 groups:
   - name: recalc
     rules:
@@ -51,7 +51,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "The source of {{ $labels.aggregate }} is failing"
-          description: Workers send only probes until it heals. No id is lost or parked.
+          description: Workers send only probes until it heals. No id is lost or uses an attempt.
           runbook_url: https://github.com/recalc/recalc/blob/main/docs/runbook.md#recalcsourcefailing
 
       - alert: RecalcSourceThrottled
@@ -60,7 +60,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The source of {{ $labels.aggregate }} is throttling recalc"
-          description: Workers wait as long as the source asks, so the backlog may grow.
+          description: Workers wait as long as the source asks, or keep to the pace that it allows, so the backlog may grow.
           runbook_url: https://github.com/recalc/recalc/blob/main/docs/runbook.md#recalcsourcethrottled
 
       - alert: RecalcQueuePaused
@@ -103,13 +103,62 @@ groups:
           description: The queue is moving, but too slowly for its backlog.
           runbook_url: https://github.com/recalc/recalc/blob/main/docs/runbook.md#recalcfallingbehind
 
+      # The lag runs through retries. A queue that is stuck or behind as a whole has its own alert.
+      - alert: RecalcChangeNotStored
+        expr: |
+          max by (namespace, job, aggregate) (recalc_queue_lag_seconds) > 900
+            unless max by (namespace, job, aggregate) (recalc_queue_stuck) == 1
+            unless max by (namespace, job, aggregate) (recalc_queue_oldest_seconds) > 300
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "A change to {{ $labels.aggregate }} has not been stored for {{ $value | humanizeDuration }}"
+          description: The queue keeps up, but some id has failed or been cut off on every try since it was posted.
+          runbook_url: https://github.com/recalc/recalc/blob/main/docs/runbook.md#recalcchangenotstored
+
+      - alert: RecalcWarning
+        expr: max by (namespace, job, aggregate, kind) (recalc_queue_warnings) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.aggregate }} has the warning {{ $labels.kind }}"
+          description: recalc status shows the message, and the runbook has a row for the kind.
+          runbook_url: https://github.com/recalc/recalc/blob/main/docs/runbook.md#recalcwarning
+
+      - alert: RecalcListingFails
+        expr: max by (namespace, job, aggregate) (recalc_pass_listing_failed) == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The ids of {{ $labels.aggregate }} cannot be listed"
+          description: The pass cannot finish, so values that nobody posts are not refreshed.
+          runbook_url: https://github.com/recalc/recalc/blob/main/docs/runbook.md#recalclistingfails
+
+      - alert: RecalcOutboxBehind
+        expr: max by (namespace, job, aggregate) (recalc_outbox_oldest_seconds) > 120
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Changes to {{ $labels.aggregate }} have waited {{ $value | humanizeDuration }} in the outbox"
+          description: Committed changes wait in PostgreSQL. None is lost, but their values are stale and the table grows.
+          runbook_url: https://github.com/recalc/recalc/blob/main/docs/runbook.md#recalcoutboxbehind
+
+      - alert: RecalcOutboxKeysSetAside
+        expr: max by (namespace, job, aggregate) (recalc_outbox_set_aside_keys) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.aggregate }} has keys that could not be relayed: {{ $value }}"
+          description: The changes behind these keys have not been recomputed. They block no others.
+          runbook_url: https://github.com/recalc/recalc/blob/main/docs/runbook.md#recalcoutboxkeyssetaside
+
       - alert: RecalcDeadIds
         expr: max by (namespace, job, aggregate) (recalc_queue_ids{state="dead"}) > 0
         for: 5m
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.aggregate }} has dead ids: {{ $value }}"
-          description: They used up their attempts while other ids succeeded. They stay parked until retried, dropped or posted again.
+          description: They used up their attempts while other ids succeeded. They stay dead until retried, dropped or posted again.
           runbook_url: https://github.com/recalc/recalc/blob/main/docs/runbook.md#recalcdeadids
 
       - alert: RecalcLoadsTooSlow

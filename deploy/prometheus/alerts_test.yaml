@@ -101,7 +101,7 @@ tests:
           - exp_labels: {severity: critical, job: recalc, aggregate: spend}
             exp_annotations:
               summary: "The source of spend is failing"
-              description: Workers send only probes until it heals. No id is lost or parked.
+              description: Workers send only probes until it heals. No id is lost or uses an attempt.
               runbook_url: https://github.com/recalc/recalc/blob/main/docs/runbook.md#recalcsourcefailing
       - {alertname: RecalcSourceFailing, eval_time: 21m}
 
@@ -120,7 +120,7 @@ tests:
           - exp_labels: {severity: warning, job: recalc, aggregate: spend}
             exp_annotations:
               summary: "The source of spend is throttling recalc"
-              description: Workers wait as long as the source asks, so the backlog may grow.
+              description: Workers wait as long as the source asks, or keep to the pace that it allows, so the backlog may grow.
               runbook_url: https://github.com/recalc/recalc/blob/main/docs/runbook.md#recalcsourcethrottled
       - {alertname: RecalcSourceThrottled, eval_time: 21m}
 
@@ -215,7 +215,7 @@ tests:
           - exp_labels: {severity: warning, job: recalc, aggregate: spend}
             exp_annotations:
               summary: "spend has dead ids: 3"
-              description: They used up their attempts while other ids succeeded. They stay parked until retried, dropped or posted again.
+              description: They used up their attempts while other ids succeeded. They stay dead until retried, dropped or posted again.
               runbook_url: https://github.com/recalc/recalc/blob/main/docs/runbook.md#recalcdeadids
 
   - name: one slow load is quiet, and a run of them is not
@@ -253,3 +253,95 @@ tests:
               summary: "10% of reads fail"
               description: Reads that miss the cache cannot reach the source, or the replicas are overloaded.
               runbook_url: https://github.com/recalc/recalc/blob/main/docs/runbook.md#recalcreadsfailing
+
+  - name: a change that waits through retries fires, unless the whole queue is stuck or behind
+    interval: 1m
+    input_series:
+      - series: 'recalc_queue_lag_seconds{job="recalc", pod="a", aggregate="spend"}'
+        values: 1200x40
+      - series: 'recalc_queue_stuck{job="recalc", pod="a", aggregate="spend", cause="paused"}'
+        values: 1x9 0x30
+      - series: 'recalc_queue_oldest_seconds{job="recalc", pod="a", aggregate="spend"}'
+        values: 0x9 1200x9 2x20
+    alert_rule_test:
+      - {alertname: RecalcChangeNotStored, eval_time: 9m}
+      - {alertname: RecalcChangeNotStored, eval_time: 19m}
+      - alertname: RecalcChangeNotStored
+        eval_time: 26m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: recalc, aggregate: spend}
+            exp_annotations:
+              summary: "A change to spend has not been stored for 20m 0s"
+              description: The queue keeps up, but some id has failed or been cut off on every try since it was posted.
+              runbook_url: https://github.com/recalc/recalc/blob/main/docs/runbook.md#recalcchangenotstored
+
+  - name: a warning that lasts fires once with its kind, and one that passes does not
+    interval: 1m
+    input_series:
+      - series: 'recalc_queue_warnings{job="recalc", pod="a", aggregate="spend", kind="failing_ids"}'
+        values: 1x10 stale
+      - series: 'recalc_queue_warnings{job="recalc", pod="b", aggregate="spend", kind="failing_ids"}'
+        values: 1x10 stale
+      - series: 'recalc_queue_warnings{job="recalc", pod="a", aggregate="spend", kind="forgotten_ids"}'
+        values: _x4 1 1 stale
+    alert_rule_test:
+      - {alertname: RecalcWarning, eval_time: 4m}
+      - {alertname: RecalcWarning, eval_time: 12m}
+      - alertname: RecalcWarning
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: recalc, aggregate: spend, kind: failing_ids}
+            exp_annotations:
+              summary: "spend has the warning failing_ids"
+              description: recalc status shows the message, and the runbook has a row for the kind.
+              runbook_url: https://github.com/recalc/recalc/blob/main/docs/runbook.md#recalcwarning
+
+  - name: a listing that fails once is quiet, and one that keeps failing is not
+    interval: 1m
+    input_series:
+      - series: 'recalc_pass_listing_failed{job="recalc", pod="a", aggregate="spend"}'
+        values: 1 1 0x7 1x15
+    alert_rule_test:
+      - {alertname: RecalcListingFails, eval_time: 12m}
+      - alertname: RecalcListingFails
+        eval_time: 21m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: recalc, aggregate: spend}
+            exp_annotations:
+              summary: "The ids of spend cannot be listed"
+              description: The pass cannot finish, so values that nobody posts are not refreshed.
+              runbook_url: https://github.com/recalc/recalc/blob/main/docs/runbook.md#recalclistingfails
+
+  - name: an outbox that is relayed is quiet, and one that waits is not
+    interval: 1m
+    input_series:
+      - series: 'recalc_outbox_oldest_seconds{job="recalc", pod="a", aggregate="spend"}'
+        values: 0 130 1x7 600x10
+    alert_rule_test:
+      - {alertname: RecalcOutboxBehind, eval_time: 9m}
+      - alertname: RecalcOutboxBehind
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: recalc, aggregate: spend}
+            exp_annotations:
+              summary: "Changes to spend have waited 10m 0s in the outbox"
+              description: Committed changes wait in PostgreSQL. None is lost, but their values are stale and the table grows.
+              runbook_url: https://github.com/recalc/recalc/blob/main/docs/runbook.md#recalcoutboxbehind
+
+  - name: keys that were set aside count once for two replicas
+    interval: 1m
+    input_series:
+      - series: 'recalc_outbox_set_aside_keys{job="recalc", pod="a", aggregate="spend"}'
+        values: 0x9 2x10
+      - series: 'recalc_outbox_set_aside_keys{job="recalc", pod="b", aggregate="spend"}'
+        values: 0x9 2x10
+    alert_rule_test:
+      - {alertname: RecalcOutboxKeysSetAside, eval_time: 9m}
+      - alertname: RecalcOutboxKeysSetAside
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: recalc, aggregate: spend}
+            exp_annotations:
+              summary: "spend has keys that could not be relayed: 2"
+              description: The changes behind these keys have not been recomputed. They block no others.
+              runbook_url: https://github.com/recalc/recalc/blob/main/docs/runbook.md#recalcoutboxkeyssetaside

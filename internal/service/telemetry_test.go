@@ -1,7 +1,6 @@
 package service
 
 import (
-	"bytes"
 	"encoding/hex"
 	"io"
 	"net/http"
@@ -21,6 +20,7 @@ import (
 	trace "go.opentelemetry.io/proto/otlp/trace/v1"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/recalc/recalc/internal/metrics/metricstest"
 	"github.com/recalc/recalc/internal/testenv"
 )
 
@@ -62,12 +62,15 @@ func TestTheMetricsCountTheWorkAndAreTheDocumentedOnes(t *testing.T) {
 
 	doc, err := os.ReadFile(filepath.Join(testenv.Root(t), "docs", "telemetry.md"))
 	require.NoError(t, err)
-	assert.Equal(t, namesIn(string(doc), "(?m)^\\| `(recalc_\\w+)`"), namesIn(text, `# TYPE (recalc_\w+)`))
 	metrics, err := r.Metrics(t.Context())
 	require.NoError(t, err)
-	problems, err := promlint.New(bytes.NewReader(metrics)).Lint()
-	require.NoError(t, err)
-	assert.Empty(t, problems)
+	troubled := metricstest.Scrape(t, metricstest.Troubled())
+	assert.Equal(t, namesIn(string(doc), "(?m)^\\| `(recalc_\\w+)`"), slices.Compact(namesIn(text+troubled, `# TYPE (recalc_\w+)`)))
+	for _, scraped := range []string{string(metrics), troubled} {
+		problems, err := promlint.New(strings.NewReader(scraped)).Lint()
+		require.NoError(t, err)
+		assert.Empty(t, problems)
+	}
 }
 
 func TestAReadIsTracedFromItsCallerToTheSource(t *testing.T) {

@@ -32,9 +32,18 @@ func Tuning(w io.Writer, t status.Tuning) {
 	in, over := settingCells(t.Effective), settingCells(t.Overrides)
 	rows := [][]string{{"SETTING", "IN FORCE", "OVERRIDE"}}
 	for i, name := range []string{"ttl", "max-stale", "batch-delay", "concurrency", "rate"} {
+		if t.Ignored != "" && over[i] != "-" {
+			over[i] += " (ignored)"
+		}
 		rows = append(rows, []string{name, in[i], over[i]})
 	}
 	table(w, rows)
+	if t.Ignored != "" {
+		advice{
+			fact: "The overrides are ignored: " + t.Ignored,
+			next: []string{"override them with values that fit, or clear them with --reset"},
+		}.write(w, "")
+	}
 }
 
 func settingCells(s status.Settings) []string {

@@ -1,7 +1,6 @@
 package console
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 	"math"
@@ -11,138 +10,137 @@ import (
 	"github.com/recalc/recalc/status"
 )
 
+// The dashboard's condition.js judges a queue by the same figures.
 const (
-	stalledAfter = 30 * time.Second
-	// errorsMatterFor is the longest backoff, so it spans the tries of a failing id.
-	errorsMatterFor = 5 * time.Minute
+	stalledAfter    = 30 * time.Second
+	outboxLateAfter = 2 * time.Minute
+	// An error is news for this long in a queue with work, whose ids it may be holding up.
+	errorIsNewsFor = 30 * time.Second
+	// drainRateSpan is the time that a queue's drain rate covers.
+	drainRateSpan = 10 * time.Second
 )
 
-// Queues writes a row for each queue, and then what needs attention.
+// Queues writes a row for each queue, then what is under way, and then what needs attention.
 func Queues(w io.Writer, queues []status.Queue, now time.Time) {
-	rows := [][]string{{"QUEUE", "STATE", "DEPTH", "RUNNING", "RETRYING", "DEAD", "OLDEST", "RATE", "EMPTY IN", "WORKERS"}}
+	rows := [][]string{{"QUEUE", "STATE", "DEPTH", "RUNNING", "RETRYING", "BACKGROUND", "DEAD", "LAG", "RATE", "EMPTY IN", "WORKERS"}}
 	for _, q := range queues {
-		oldest, empty := "-", "-"
-		if q.Pending+q.Due > 0 {
-			oldest = span(q.OldestSeconds)
+		lag, empty := "-", "-"
+		if seconds := max(q.LagSeconds, q.OldestSeconds); seconds > 0 {
+			lag = span(seconds)
 		}
-		if q.SecondsToEmpty != nil && q.Depth+q.Running > 0 {
+		if q.SecondsToEmpty != nil && *q.SecondsToEmpty > 0 {
 			empty = span(*q.SecondsToEmpty)
 		}
 		rows = append(rows, []string{
-			Word(q.Name), State(q), Count(q.Depth) + "/" + Count(q.Capacity), Count(q.Running), Count(q.Retrying), Count(q.Dead),
-			oldest, rate(q.DrainRate), empty, Count(q.Workers),
+			Word(q.Name), state(q, now), Count(q.Depth) + "/" + Count(q.Capacity), Count(q.Running), Count(q.Retrying),
+			Count(q.Background), Count(q.Dead), lag, rate(q.DrainRate), empty, Count(q.Workers),
 		})
 	}
 	table(w, rows)
 	for _, q := range queues {
-		for _, a := range adviceFor(q, now) {
+		for _, a := range append(underWay(q), adviceFor(q, now)...) {
 			a.write(w, Word(q.Name)+": ")
 		}
 	}
 }
 
-// State is a queue's state in a word or two. A cause is in capitals.
-func State(q status.Queue) string {
+// Fault names, in capitals, what is wrong with a queue, or is "" if nothing needs an operator now.
+func Fault(q status.Queue) string {
 	switch {
 	case q.Stuck != "":
 		return strings.ToUpper(strings.ReplaceAll(Text(string(q.Stuck)), "_", " "))
-	case Stalled(q):
+	case stalled(q):
 		return "STALLED"
-	case q.Due+q.Running > 0:
+	case q.Source.State == status.SourceDown:
+		return "SOURCE FAILING"
+	case full(q):
+		return "FULL"
+	case len(warnings(q)) > 0:
+		return "WARNING"
+	}
+	return ""
+}
+
+// state is a queue's fault, or else what it is doing. It is idle only if there is nothing to tell.
+func state(q status.Queue, now time.Time) string {
+	if fault := Fault(q); fault != "" {
+		return fault
+	}
+	switch {
+	case q.Workers == 0:
+		return "no worker"
+	case q.Due > 0, q.Running > 0 && q.Background == 0:
 		return "draining"
 	case q.Pending > 0:
 		return "collecting"
+	case q.Background > 0, q.Pass != nil:
+		return "background"
 	case q.Retrying > 0:
 		return "retrying"
+	case q.Outbox != nil && q.Outbox.Rows > 0:
+		return "relaying"
+	case q.Dead > 0:
+		return "dead ids"
+	case failedLately(q, now):
+		return "errors"
 	}
 	return "idle"
 }
 
-// Stalled reports whether workers are alive and leave due ids alone, with no known cause.
-func Stalled(q status.Queue) bool {
+// stalled reports whether workers are alive and leave due ids alone, with no known cause.
+func stalled(q status.Queue) bool {
 	return q.Due > 0 && q.Running == 0 && q.DrainRate == 0 && q.OldestSeconds > stalledAfter.Seconds()
+}
+
+func full(q status.Queue) bool { return q.Depth >= q.Capacity }
+
+// failedLately reports whether the source's last error still matters. In an
+// empty queue it does only if nothing has been stored around it.
+func failedLately(q status.Queue, now time.Time) bool {
+	if q.Source.LastErrorAt == nil {
+		return false
+	}
+	age := now.Sub(*q.Source.LastErrorAt)
+	if q.Depth+q.Running+q.Background > 0 {
+		return age < errorIsNewsFor
+	}
+	return age < drainRateSpan && q.DrainRate == 0
 }
 
 func rate(perSecond float64) string {
 	if perSecond > 0 && perSecond < 10 {
-		return fmt.Sprintf("%.1f/s", perSecond)
+		return fmt.Sprintf("%.2g/s", perSecond)
 	}
 	return Count(int(math.Round(perSecond))) + "/s"
 }
 
-func adviceFor(q status.Queue, now time.Time) (all []advice) {
-	name := arg(q.Name)
-	switch {
-	case q.Stuck != "":
-		all = append(all, whyStuck(q, now))
-	case q.Workers == 0:
-		all = append(all, advice{fact: "no worker is alive, so new ids will wait.", next: []string{startAWorker}})
-	case Stalled(q):
-		all = append(all, advice{
-			fact: "ids are due, but no worker takes them.",
-			next: []string{"read a worker's log, and run recalc doctor there: the store may refuse it a command"},
-		})
-	// An id that failed spends part of each round as pending, not retrying.
-	case q.Retrying > 0, q.Depth+q.Running > 0 && q.Source.LastErrorAt != nil && now.Sub(*q.Source.LastErrorAt) < errorsMatterFor:
-		all = append(all, advice{
-			fact:   "some loads failed lately. Their ids are tried again, and hold up no others.",
-			detail: lastError(q.Source, now),
-			next:   []string{"recalc ids " + name + " --failed"},
-		})
+// underWay lists what a queue does that its row has no column for.
+func underWay(q status.Queue) (all []advice) {
+	if q.Pass != nil {
+		all = append(all, advice{fact: "a pass is under way (" + q.Pass.Reason + ").", detail: passProgress(*q.Pass)})
 	}
-	if q.Depth >= q.Capacity {
-		full := advice{fact: "the queue is full, so new ids are refused with QUEUE_FULL."}
-		if q.Stuck == "" {
-			full.next = []string{"if the source can take more, add replicas or: recalc settings " + name + " --concurrency N"}
-		}
-		all = append(all, full)
+	if q.Source.Pace > 0 {
+		all = append(all, advice{fact: "the source has throttled, so the fleet keeps to a pace of " + rate(q.Source.Pace) + ". It rises while calls succeed."})
 	}
-	if q.Dead > 0 {
-		all = append(all, advice{
-			fact: Plural(q.Dead, "id") + " failed too often and will not be tried again unless asked.",
-			next: []string{"recalc dead list " + name},
-		})
+	if q.Outbox != nil && q.Outbox.Rows > 0 {
+		all = append(all, advice{fact: "the outbox holds " + Plural(q.Outbox.Rows, "change") + ", the oldest from " + span(q.Outbox.OldestSeconds) + " ago."})
 	}
 	return all
 }
 
-const startAWorker = "start a replica with ROLE=all or ROLE=worker; if one runs, read its log and run recalc doctor there"
-
-// whyStuck explains a queue's cause.
-func whyStuck(q status.Queue, now time.Time) advice {
-	name := arg(q.Name)
-	switch q.Stuck {
-	case status.Paused:
-		return advice{
-			fact: "the queue is paused. It accepts ids, but no worker takes them.",
-			next: []string{"recalc resume " + name},
-		}
-	case status.NoWorker:
-		return advice{fact: "no worker is alive. The ids are safe, and wait for one.", next: []string{startAWorker}}
-	case status.StoreFull:
-		return advice{
-			fact: "the store is out of memory. Waiting ids are safe, but new ones are refused and no value can be stored.",
-			next: []string{"recalc doctor, with the service's settings, shows the memory and how to make room", "recalc then goes on by itself"},
-		}
-	case status.Throttled:
-		return advice{
-			fact:   "the source asks for fewer calls. Workers wait as told, and no id uses an attempt.",
-			detail: lastError(q.Source, now),
-			next:   []string{"to stay under its limit: recalc settings " + name + " --rate CALLS_A_SECOND"},
-		}
-	case status.SourceFailing:
-		return advice{
-			fact:   "the source is failing. The ids are safe, and it gets only probes until one succeeds.",
-			detail: lastError(q.Source, now),
-			next:   []string{"mend the source; recalc then goes on by itself", "if the source looks well, recalc doctor calls it with the service's settings"},
-		}
+func passProgress(p status.Pass) string {
+	done := Count(p.Done) + " of " + Plural(p.Total, "id") + " done"
+	switch {
+	case p.Listing && p.SecondsLeft != nil:
+		return done + ", and more are being listed; at least " + span(*p.SecondsLeft) + " left."
+	case p.Listing:
+		return done + ", and more are being listed."
+	case p.Total == 0:
+		return "No id is listed yet."
 	}
-	return advice{fact: "the queue is stuck: " + string(q.Stuck) + "."}
-}
-
-func lastError(s status.Source, now time.Time) string {
-	if s.LastErrorAt == nil {
-		return ""
+	done += fmt.Sprintf(" (%d%%)", 100*p.Done/p.Total)
+	if p.SecondsLeft == nil {
+		return done + "; it is not moving now."
 	}
-	return fmt.Sprintf("Last error, %s: %s", ago(s.LastErrorAt, now), cmp.Or(s.LastError, "-"))
+	return done + ", about " + span(*p.SecondsLeft) + " left."
 }

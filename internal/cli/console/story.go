@@ -66,10 +66,20 @@ func verdict(s status.Story, q status.Queue, now time.Time) advice {
 		return advice{fact: "It waits for its window to end" + among(q.Due, "; ahead of it: %s") + "."}
 	case s.State == status.Due:
 		return advice{fact: "It waits for a worker" + among(q.Due-1, ", along with %s") + "."}
+	case s.State == status.Background:
+		return advice{
+			fact: "It waits in the background lane" + among(q.Background-1, ", along with %s") + ", and is recomputed when there is room.",
+			next: []string{"to move it to the live lane: recalc enqueue " + target},
+		}
 	case s.Entry.Key == "":
 		return advice{fact: "It is malformed, so it is never queued or stored."}
 	case !s.Entry.Exists:
 		return advice{fact: "It is not queued and nothing is stored, so the next read loads it from the source."}
+	case q.Outbox != nil:
+		return advice{
+			fact: "No change is queued. If the value is wrong, its change is still in the outbox, or was made in a table that is not watched.",
+			next: []string{"recalc enqueue " + target, "recalc status shows the outbox, and recalc doctor checks the tables and their triggers"},
+		}
 	}
 	return advice{
 		fact: "No change is waiting. If the source has changed since, nobody posted this id, or the request was not accepted.",

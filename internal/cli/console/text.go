@@ -9,12 +9,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"regexp"
 	"strconv"
 	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
-
-	"github.com/recalc/recalc/internal/keys"
 )
 
 // Text escapes, as Go would, each character of s that a terminal does not simply show.
@@ -32,24 +31,33 @@ func Text(s string) string {
 	return out.String()
 }
 
-// Word shows an id or a name, in quotes if it is malformed so that its ends can be seen.
+// Word shows an id or a name, in quotes if any of it could not be seen without them.
 func Word(s string) string {
-	if keys.MixedCase.Allows(s) {
+	if s != "" && s == strings.TrimSpace(s) && s == Text(s) {
 		return s
 	}
 	return strconv.Quote(s)
 }
 
+// plainArgument matches what means the same to bash and zsh without quotes.
+var plainArgument = regexp.MustCompile(`^[\w.:@+/-][\w.:@+/=-]*$`)
+
 // arg writes s as one argument of a command that may be pasted into bash or zsh.
 func arg(s string) string {
-	if keys.MixedCase.Allows(s) {
+	if strings.HasPrefix(s, "-") {
+		return "-- " + quoted(s)
+	}
+	return quoted(s)
+}
+
+func quoted(s string) string {
+	if plainArgument.MatchString(s) {
 		return s
 	}
-	var out strings.Builder
-	if strings.HasPrefix(s, "-") {
-		out.WriteString("-- ")
+	if s == Text(s) && !strings.Contains(s, "'") {
+		return "'" + s + "'"
 	}
-	out.WriteString("$'")
+	var out strings.Builder
 	for _, b := range []byte(s) {
 		if b < ' ' || b > '~' || b == '\'' || b == '\\' || b == '!' {
 			fmt.Fprintf(&out, `\x%02x`, b)
@@ -57,7 +65,7 @@ func arg(s string) string {
 			out.WriteByte(b)
 		}
 	}
-	return out.String() + "'"
+	return "$'" + out.String() + "'"
 }
 
 // JSON writes v on one line, or indented. Numbers in raw JSON keep their digits.

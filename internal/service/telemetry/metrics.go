@@ -16,7 +16,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/recalc/recalc"
 	"github.com/recalc/recalc/clients/store"
+	"github.com/recalc/recalc/internal/metrics"
 )
 
 var (
@@ -73,14 +75,12 @@ func (m *Metrics) Handler() http.Handler {
 func (m *Metrics) WatchStore(name string, s *store.Store) {
 	promauto.With(m.registry).NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "recalc_store_up", Help: "0 while the store is marked down or refuses recalc.", ConstLabels: prometheus.Labels{"store": name},
-	}, func() float64 { return oneIf(!s.Down() && s.Refusal() == nil) })
+	}, func() float64 { return metrics.OneIf(!s.Down() && s.Refusal() == nil) })
 }
 
-func oneIf(b bool) float64 {
-	if b {
-		return 1
-	}
-	return 0
+// WatchAggregates reports the aggregates' counters and queues, read at each scrape.
+func (m *Metrics) WatchAggregates(aggregates []*recalc.Aggregate) {
+	m.registry.MustRegister(metrics.Collector[*recalc.Aggregate](aggregates))
 }
 
 // Route counts the requests of one HTTP route.
