@@ -45,6 +45,9 @@ var (
 	// ErrQueueFull means that a request would take the queue past its cap.
 	// None of its ids was added; try again later.
 	ErrQueueFull = queue.ErrFull
+	// ErrTooManyIDs means that a request has more ids than MaxEnqueue, or than the
+	// queue can ever hold. None of them was added; send them in smaller parts.
+	ErrTooManyIDs = errors.New("too many ids in one request")
 	// ErrOverloaded means that too many reads are already waiting on the source.
 	ErrOverloaded = load.ErrOverloaded
 	// ErrSourceDown means that a read was not tried, because the source is failing.

@@ -2,7 +2,9 @@ package recalc
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/recalc/recalc/clients/store"
@@ -27,7 +29,7 @@ type request struct {
 // store.ErrUnavailable they may be queued or not, and repeating the call is safe.
 func (a *Aggregate) Enqueue(ctx context.Context, ids ...string) (status.Accepted, error) {
 	if len(ids) > MaxEnqueue {
-		return status.Accepted{}, fmt.Errorf("%w: %d ids in one request; send at most %d", ErrBadID, len(ids), MaxEnqueue)
+		return status.Accepted{}, errTooMany(len(ids), MaxEnqueue)
 	}
 	for _, id := range ids {
 		if err := a.CheckID(id); err != nil {
@@ -41,7 +43,7 @@ func (a *Aggregate) Enqueue(ctx context.Context, ids ...string) (status.Accepted
 	a.requests.Do(r, len(ids))
 	if r.err != nil {
 		a.refused.Add(int64(len(ids)))
-		return status.Accepted{}, r.err
+		return status.Accepted{}, a.explainRefusal(ids, r.err)
 	}
 	a.requested.Add(int64(len(ids)))
 	a.queued.Add(int64(r.accepted.Queued))
@@ -49,6 +51,20 @@ func (a *Aggregate) Enqueue(ctx context.Context, ids ...string) (status.Accepted
 		a.worker.Wake()
 	}
 	return r.accepted, nil
+}
+
+// explainRefusal tells a queue that is full for now from a request that can never fit.
+func (a *Aggregate) explainRefusal(ids []string, err error) error {
+	if errors.Is(err, ErrQueueFull) && len(ids) > a.cfg.MaxQueueSize {
+		if distinct := len(slices.Compact(slices.Sorted(slices.Values(ids)))); distinct > a.cfg.MaxQueueSize {
+			return errTooMany(distinct, a.cfg.MaxQueueSize)
+		}
+	}
+	return err
+}
+
+func errTooMany(ids, most int) error {
+	return fmt.Errorf("%w: it has %d; split it into requests of at most %d", ErrTooManyIDs, ids, most)
 }
 
 // EnqueueBackground has ids recomputed when there is room, behind live changes.

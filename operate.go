@@ -48,7 +48,7 @@ func (a *Aggregate) Status(ctx context.Context) (status.Queue, error) {
 		return status.Queue{}, err
 	}
 	q := status.Queue{
-		Name: a.cfg.Name, Depth: v.Depth(), Capacity: a.cfg.MaxQueueSize,
+		Name: a.cfg.Name, IDs: a.cfg.IDs.String(), Depth: v.Depth(), Capacity: a.cfg.MaxQueueSize,
 		Pending: v.Pending, Due: v.Due, Running: v.Running, Retrying: v.Retrying, Dead: v.Dead,
 		OldestSeconds: v.Oldest().Seconds(), Paused: v.Paused, HasSweep: a.sweeper != nil, Warnings: []status.Warning{},
 	}

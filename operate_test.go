@@ -21,12 +21,17 @@ func TestARefusedRequestStillExpiresItsEntries(t *testing.T) {
 		_, err := r.Get(f.ctx, "a")
 		require.NoError(f.t, err)
 		_, err = r.Enqueue(f.ctx, "a", "b")
-		require.ErrorIs(f.t, err, recalc.ErrQueueFull)
+		require.ErrorIs(f.t, err, recalc.ErrTooManyIDs)
+		require.NotErrorIs(f.t, err, recalc.ErrQueueFull)
 		require.LessOrEqual(f.t, r.story("a").Entry.TTLSeconds, f.cfg.MaxStale.Seconds())
 
 		_, err = r.Enqueue(f.ctx, "a", "no good")
 		require.ErrorIs(f.t, err, recalc.ErrBadID)
 		require.Zero(f.t, r.status().Depth)
+
+		r.post("b")
+		_, err = r.Enqueue(f.ctx, "a", "a")
+		require.ErrorIs(f.t, err, recalc.ErrQueueFull, "it would fit an empty queue")
 	})
 }
 

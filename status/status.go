@@ -20,6 +20,8 @@ const (
 // Queue is one aggregate's queue at a moment.
 type Queue struct {
 	Name string `json:"name"`
+	// IDs names the spellings of an id that the aggregate accepts, such as "text".
+	IDs string `json:"ids"`
 	// Depth is what the cap counts: the live ids, pending and due.
 	Depth    int `json:"depth"`
 	Capacity int `json:"capacity"`

@@ -23,6 +23,7 @@ import (
 
 	"github.com/cenkalti/backoff/v4"
 
+	"github.com/recalc/recalc/internal/load"
 	"github.com/recalc/recalc/internal/sleep"
 	"github.com/recalc/recalc/internal/traceid"
 	"github.com/recalc/recalc/status"
@@ -223,7 +224,7 @@ func (c *Client) build(ctx context.Context, req request) (*http.Request, error) 
 	if token != "" {
 		r.Header.Set("Authorization", "Bearer "+token)
 	}
-	if req.noCache {
+	if req.noCache || load.NoCache(ctx) {
 		r.Header.Set("Cache-Control", "no-cache")
 	}
 	if id := traceid.From(ctx); id != "" {

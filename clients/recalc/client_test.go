@@ -17,6 +17,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/recalc/recalc/cache"
 	"github.com/recalc/recalc/clients/recalc"
 	"github.com/recalc/recalc/internal/testenv"
 	"github.com/recalc/recalc/status"
@@ -121,6 +122,22 @@ func TestAListGetsThroughAQueueSmallerThanOneRequest(t *testing.T) {
 	})
 }
 
+func TestARequestThatCanNeverFitIsSplitWithoutWaiting(t *testing.T) {
+	var sizes []int
+	c := scripted(t, recalc.Config{RetryFor: recalc.NoRetry}, func(w http.ResponseWriter, r *http.Request) {
+		ids := idsIn(r)
+		if sizes = append(sizes, len(ids)); len(ids) > 60 {
+			refuse(w, 413, status.PayloadTooLarge)
+		} else {
+			accept(w, len(ids))
+		}
+	})
+	accepted, err := c.Enqueue(t.Context(), "spend", testenv.IDs("c", 202)...)
+	require.NoError(t, err)
+	assert.Equal(t, 202, accepted.Queued)
+	assert.Equal(t, []int{202, 101, 51, 51, 51, 49}, sizes)
+}
+
 func TestOtherRefusalsAreFinalAndSayHowFarTheListGot(t *testing.T) {
 	for httpStatus, retryFor := range map[int]time.Duration{400: 0, 401: 0, 502: 0, 503: recalc.NoRetry} {
 		calls := 0
@@ -152,6 +169,11 @@ func TestARequestCarriesTheIDTokenAndTraceID(t *testing.T) {
 	assert.Equal(t, "/prefix/v1/aggregates/spend/values/a%2Fb%3Fc", got.URL.RequestURI())
 	for name, want := range map[string]string{"Authorization": "Bearer fresh", "X-Trace-Id": "t-2", "Cache-Control": "no-cache"} {
 		assert.Equal(t, want, got.Header.Get(name))
+	}
+	for ctx, want := range map[context.Context]string{t.Context(): "", cache.WithNoCache(t.Context()): "no-cache"} {
+		_, err = c.Get(ctx, "spend", "a")
+		require.NoError(t, err)
+		assert.Equal(t, want, got.Header.Get("Cache-Control"))
 	}
 	_, err = c.Get(t.Context(), "spend", "")
 	assert.ErrorContains(t, err, "empty")

@@ -12,7 +12,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/recalc/recalc/internal/definition"
-	"github.com/recalc/recalc/internal/testenv"
 )
 
 const testSecret = "0123456789abcdef0123456789abcdef"
@@ -90,16 +89,4 @@ func requireOutcome(t testing.TB, want, got string) {
 	} else {
 		require.Equal(t, want, got)
 	}
-}
-
-func TestBuiltInAggregate(t *testing.T) {
-	products := testenv.NewSource(t)
-	file, err := definition.BuiltIn(products.URL)
-	require.NoError(t, err)
-	c := connect(t, file.Aggregates[0])
-	products.Change("books")
-	products.Remove("toys")
-	require.Equal(t, []string{`{"categoryId":"books","productCount":1,"totalStock":2,"averagePrice":1}`, "absent"}, outcomes(t, c, "books", "toys"))
-	products.Fail(http.StatusInternalServerError)
-	requireOutcome(t, "error: GET /v1/products?category=books: the source answered 500", outcomeOf(t, c, "books"))
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/recalc/recalc/internal/jsonpick"
+	"github.com/recalc/recalc/internal/keys"
 	"github.com/recalc/recalc/internal/reduce"
 )
 
@@ -25,7 +26,8 @@ type File struct {
 // leaves out is zero, or nil where zero has a meaning.
 type Definition struct {
 	Name    string
-	Version int // 0 unless the file is Versioned
+	Version int         // 0 unless the file is Versioned
+	IDs     keys.IDRule // 0 unless the file states it; see IDRule
 	Source  Source
 	Sweep   *Sweep
 
@@ -154,13 +156,3 @@ type OAuth2 struct {
 //
 //go:embed schema.json
 var Schema string
-
-//go:embed builtin.yaml
-var builtIn []byte
-
-// BuiltIn returns the file that applies when none is given: categoryStats,
-// computed from the products service at productsURL.
-func BuiltIn(productsURL string) (*File, error) {
-	return Parse("PRODUCTS_SERVICE_URL, in the built-in aggregate", builtIn,
-		func(string) (string, bool) { return productsURL, true })
-}

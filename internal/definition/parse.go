@@ -106,7 +106,7 @@ func parseDefinition(n node, versioned bool) *Definition {
 	if slices.Contains(keys.Reserved, n.key) {
 		n.failf("recalc's own keys use this name; choose one other than %s", strings.Join(keys.Reserved, ", "))
 	}
-	m := n.mapping("source", "fields", "id_field", "empty", "refresh", "version", "sweep",
+	m := n.mapping("source", "fields", "ids", "id_field", "empty", "refresh", "version", "sweep",
 		"ttl", "batch_delay", "max_stale", "load_timeout", "max_queue_size", "concurrency", "max_attempts")
 	d := &Definition{
 		Name:         n.key,
@@ -133,6 +133,7 @@ func parseDefinition(n node, versioned bool) *Definition {
 			m.get("max_stale").failf("must exceed batch_delay; use %s or so", *d.BatchDelay+5*time.Second)
 		}
 	}
+	d.IDs = parseIDs(m.get("ids"), &d.Source)
 	d.Shape = parseShape(m, d.Source.Bulk != nil)
 	if sweep := m.get("sweep"); sweep.set() {
 		d.Sweep = parseSweep(sweep, &d.Source)

@@ -80,7 +80,7 @@ func read(t *testing.T, path string) string {
 
 func TestEveryExampleLoads(t *testing.T) {
 	examples := map[string][]string{}
-	for _, pattern := range []string{"builtin.yaml", "../../examples/aggregates/*.yaml", "../../README.md", "../../docs/*.md"} {
+	for _, pattern := range []string{"../../examples/aggregates/*.yaml", "../../README.md", "../../docs/*.md"} {
 		paths, err := filepath.Glob(pattern)
 		require.NoError(t, err)
 		for _, path := range paths {

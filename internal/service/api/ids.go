@@ -11,9 +11,11 @@ import (
 type selection struct {
 	ids []string
 	all bool
+	// background asks that an enqueue expire nothing, and wait for room.
+	background bool
 }
 
-// selection parses {"<field>": [ids]} and {"all": true}. Other members are ignored.
+// selection parses the ids under field, "all" and "background". Other members are ignored.
 func (b *body) selection(field string, most int) (s selection, err error) {
 	seen := false
 	err = b.members(func(name []byte) (err error) {
@@ -27,6 +29,12 @@ func (b *body) selection(field string, most int) (s selection, err error) {
 			return err
 		case "all":
 			s.all = b.decoder.PeekKind() == 't'
+		case "background":
+			// Taking "true" or 1 for false would expire the values that the caller means to keep.
+			kind := b.decoder.PeekKind()
+			if s.background = kind == 't'; kind == '"' || kind == '0' || kind == '[' || kind == '{' {
+				return refusef(status.BadRequest, "background must be true or false")
+			}
 		}
 		return b.skip()
 	})

@@ -12,12 +12,11 @@ import (
 
 // What one request may be.
 const (
-	maxHeaderBytes          = 16 << 10
-	maxHeaderLines          = 200
-	maxRead                 = 1 << 10
-	maxBodyBytes            = 1 << 20
-	maxBodyDepth            = 64
-	maxCategoriesPerRequest = 100
+	maxHeaderBytes = 16 << 10
+	maxHeaderLines = 200
+	maxRead        = 1 << 10
+	maxBodyBytes   = 1 << 20
+	maxBodyDepth   = 64
 )
 
 var errHeadTooLarge = refusef(status.BadRequest, "the URL and headers are over %d KiB or %d lines", maxHeaderBytes>>10, maxHeaderLines)

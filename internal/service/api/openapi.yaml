@@ -24,6 +24,7 @@ paths:
               required: [categoryIds]
               properties:
                 categoryIds: {type: array, minItems: 1, maxItems: 100, items: {$ref: "#/components/schemas/GivenID"}}
+                background: {$ref: "#/components/schemas/Background"}
       responses:
         "202": {$ref: "#/components/responses/Accepted"}
         default: {$ref: "#/components/responses/Failure"}
@@ -50,7 +51,7 @@ paths:
       operationId: enqueue
       tags: [values]
       summary: Say which ids changed
-      description: Needs `recalc:enqueue`. All ids are admitted, or none.
+      description: Needs `recalc:enqueue`. All ids are admitted, or none. More ids than the queue can ever hold get a 413.
       parameters: [{$ref: "#/components/parameters/name"}]
       requestBody:
         required: true
@@ -59,7 +60,9 @@ paths:
             schema:
               type: object
               required: [ids]
-              properties: {ids: {$ref: "#/components/schemas/GivenIDs"}}
+              properties:
+                ids: {$ref: "#/components/schemas/GivenIDs"}
+                background: {$ref: "#/components/schemas/Background"}
       responses:
         "202": {$ref: "#/components/responses/Accepted"}
         default: {$ref: "#/components/responses/Failure"}
@@ -327,7 +330,7 @@ components:
 
   parameters:
     name: {name: name, in: path, required: true, description: An aggregate., schema: {type: string}}
-    id: {name: id, in: path, required: true, schema: {type: string}}
+    id: {name: id, in: path, required: true, description: "Percent-encoded, its slashes too.", schema: {type: string}}
     cursor: {name: cursor, in: query, description: The `next` of the page before., schema: {type: string}}
     limit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
     cacheControl: {name: Cache-Control, in: header, description: "`no-cache` or `no-store` loads afresh and repairs the entry.", schema: {type: string}}
@@ -418,8 +421,9 @@ components:
       properties: {data: {}, error: {nullable: true, enum: [null]}}
     GivenID:
       description: A string, or an integer taken digit for digit.
-      oneOf: [{type: string, maxLength: 128}, {type: integer}]
+      oneOf: [{type: string, maxLength: 256}, {type: integer}]
     GivenIDs: {type: array, minItems: 1, maxItems: 1000, items: {$ref: "#/components/schemas/GivenID"}}
+    Background: {type: boolean, default: false, description: "Recompute when there is room, and expire nothing."}
     CategoryStats:
       type: object
       required: [categoryId, productCount, totalStock, averagePrice, computedAt]
@@ -432,10 +436,11 @@ components:
     Queue:
       type: object
       additionalProperties: false
-      required: [name, depth, capacity, pending, due, running, retrying, dead, background, oldestSeconds, lagSeconds, paused, workers,
+      required: [name, ids, depth, capacity, pending, due, running, retrying, dead, background, oldestSeconds, lagSeconds, paused, workers,
         drainRate, secondsToEmpty, freshnessSeconds, stuck, source, hasSweep, pass, outbox, warnings]
       properties:
         name: {type: string}
+        ids: {type: string, description: "The spellings of an id that it accepts: `text`, `token`, `integer`, `uuid` or `lowercase`."}
         depth: {type: integer, description: "What the cap counts: the live ids, pending and due."}
         capacity: {type: integer}
         pending: {type: integer}

@@ -75,6 +75,8 @@ func explain(err error, admin bool) *refusal {
 		return &refusal{status.BadRequest, err.Error()}
 	case errors.Is(err, recalc.ErrNotFound):
 		return &refusal{status.NotFound, "the source has no value for this id"}
+	case errors.Is(err, recalc.ErrTooManyIDs):
+		return &refusal{status.PayloadTooLarge, err.Error()}
 	case errors.Is(err, recalc.ErrQueueFull):
 		return &refusal{status.QueueFull, err.Error()}
 	case errors.Is(err, recalc.ErrOverloaded):

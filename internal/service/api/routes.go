@@ -12,13 +12,11 @@ import (
 	"github.com/recalc/recalc/status"
 )
 
-// access is the scope that a route needs, or one of the two values below.
+// access is the scope that a route needs, or open, or anyToken.
 type access auth.Scope
 
 const (
 	open access = ""
-	// anyToken marks the routes of the built-in aggregate, whose callers have no scopes.
-	anyToken access = "any"
 
 	readers   = access(auth.Read)
 	enqueuers = access(auth.Enqueue)
@@ -46,9 +44,9 @@ type route struct {
 func (s *Server) allRoutes() []*route {
 	reads, control := &s.limits.reads, &s.limits.control
 	return []*route{
-		{name: "GET /v1/category-stats/{id}", access: anyToken, lane: reads, serve: s.read},
+		s.readCategoryRoute(),
 		{name: "GET /v1/aggregates/{name}/values/{id}", access: readers, lane: reads, serve: s.readValue},
-		{name: "POST /v1/recalculations", access: anyToken, serve: s.enqueue("categoryIds", maxCategoriesPerRequest)},
+		s.enqueueCategoriesRoute(),
 		{name: "POST /v1/aggregates/{name}/recalculations", access: enqueuers, serve: s.enqueue("ids", status.MaxIDsPerRequest)},
 
 		{name: "GET /v1/queues", access: readers, lane: control, serve: s.listQueues},
@@ -137,6 +135,8 @@ func (r *route) fit(path []string) (name, id string, ok bool) {
 	return name, id, len(path) == len(r.segments)
 }
 
+func (r *route) endsInID() bool { return r.segments[len(r.segments)-1] == "{id}" }
+
 func (s *Server) noRoute(x *exchange) error {
 	raw := string(x.http.URI().PathOriginal())
 	if _, err := url.PathUnescape(raw); err != nil {
@@ -147,6 +147,11 @@ func (s *Server) noRoute(x *exchange) error {
 	for _, r := range s.routes {
 		if _, _, ok := r.fit(path); ok {
 			allowed = append(allowed, r.method)
+		} else if r.access != anyToken && r.endsInID() && len(path) > len(r.segments) {
+			// A 404 would pass for an id that has no value.
+			if _, _, ok := r.fit(path[:len(r.segments)]); ok {
+				return refusef(status.BadRequest, "the path goes on after the id; write a slash in an id as %%2F")
+			}
 		}
 	}
 	switch methods := strings.Join(allowed, ", "); {

@@ -63,7 +63,7 @@ func TestARefusedCallerIsToldWhy(t *testing.T) {
 
 func TestUnknownPathsAndMethods(t *testing.T) {
 	r := newRig(t, nil)
-	for _, path := range []string{"/", "/v1/category-stats/", "/v1/category-stats/a/b", "/v1/queues//pause", "/v1/queues/spend/ids/a/b/c/d"} {
+	for _, path := range []string{"/", "/v1/category-stats/", "/v1/category-stats/a/b", "/v1/queues//pause", "/v1/queues/spend/dead/a/b/c/d"} {
 		refused(t, r.do("GET "+path, ""), status.NotFound, "/openapi.json")
 	}
 	rep := r.do("PUT /v1/queues/spend/settings", "{}")

@@ -6,6 +6,7 @@ import (
 
 	"github.com/recalc/recalc/cache"
 	"github.com/recalc/recalc/internal/load"
+	"github.com/recalc/recalc/status"
 )
 
 // enqueue serves a route whose body holds up to most ids under field.
@@ -34,7 +35,12 @@ func (s *Server) enqueue(field string, most int) func(*exchange) error {
 		}
 		defer s.limits.ids.give(len(asked.ids))
 
-		accepted, err := x.target.Enqueue(x.ctx, asked.ids...)
+		var accepted status.Accepted
+		if asked.background {
+			accepted, err = x.target.EnqueueBackground(x.ctx, asked.ids...)
+		} else {
+			accepted, err = x.target.Enqueue(x.ctx, asked.ids...)
+		}
 		if err != nil {
 			return err
 		}
@@ -45,10 +51,9 @@ func (s *Server) enqueue(field string, most int) func(*exchange) error {
 	}
 }
 
-// readValue refuses an id that breaks its aggregate's rule. Category ids are the
-// exception: the source is asked for any spelling, uncached.
+// readValue refuses an id that breaks its aggregate's rule.
 func (s *Server) readValue(x *exchange) error {
-	if x.name != s.cfg.BuiltIn {
+	if !s.readsAnySpelling(x) {
 		if err := x.target.CheckID(x.id); err != nil {
 			return err
 		}

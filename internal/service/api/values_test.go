@@ -45,23 +45,24 @@ func TestIDsAreQueuedAsTheyWereSpelled(t *testing.T) {
 func TestABadEnqueueNamesItsFaultAndQueuesNothing(t *testing.T) {
 	r := newRig(t, nil)
 	for body, mention := range map[string]string{
-		``:                                          "JSON object",
-		`["a"]`:                                     "JSON object",
-		`categoryIds=a`:                             "JSON object",
-		`{"ids":["a"]}`:                             "categoryIds must be an array of 1 to 100",
-		`{"categoryIds":[]}`:                        "1 to 100",
-		`{"categoryIds":"a"}`:                       "1 to 100",
-		`{"categoryIds":["a",null]}`:                "categoryIds[1]",
-		`{"categoryIds":[1.5]}`:                     "categoryIds[0]",
-		`{"categoryIds":[1e3]}`:                     "categoryIds[0]",
-		`{"categoryIds":[["a"]]}`:                   "categoryIds[0]",
-		`{"categoryIds":["a","Widgets"]}`:           `"Widgets"`,
-		`{"categoryIds":["a"," b"]}`:                `" b"`,
-		`{"categoryIds":["a",""]}`:                  `""`,
-		`{"categoryIds":["a"`:                       "not valid JSON",
-		`{"categoryIds":["a",]}`:                    "not valid JSON",
-		`{"categoryIds":["a"]}{}`:                   "goes on",
-		`{"categoryIds":["a"],"categoryIds":["b"]}`: "twice",
+		``:              "JSON object",
+		`["a"]`:         "JSON object",
+		`categoryIds=a`: "JSON object",
+		`{"ids":["a"]}`: "categoryIds must be an array of 1 to 100",
+		`{"categoryIds":["a"],"background":"true"}`:                 "true or false",
+		`{"categoryIds":[]}`:                                        "1 to 100",
+		`{"categoryIds":"a"}`:                                       "1 to 100",
+		`{"categoryIds":["a",null]}`:                                "categoryIds[1]",
+		`{"categoryIds":[1.5]}`:                                     "categoryIds[0]",
+		`{"categoryIds":[1e3]}`:                                     "categoryIds[0]",
+		`{"categoryIds":[["a"]]}`:                                   "categoryIds[0]",
+		`{"categoryIds":["a","Widgets"]}`:                           `"Widgets"`,
+		`{"categoryIds":["a"," b"]}`:                                `" b"`,
+		`{"categoryIds":["a",""]}`:                                  `""`,
+		`{"categoryIds":["a"`:                                       "not valid JSON",
+		`{"categoryIds":["a",]}`:                                    "not valid JSON",
+		`{"categoryIds":["a"]}{}`:                                   "goes on",
+		`{"categoryIds":["a"],"categoryIds":["b"]}`:                 "twice",
 		`{"categoryIds":["a"],"x":` + strings.Repeat("[", 500_000):  "nested",
 		idsBody("categoryIds", []string{strings.Repeat("a", 65)}):   "64",
 		idsBody("categoryIds", []string{strings.Repeat("a", 9000)}): "64",
@@ -91,6 +92,23 @@ func TestAFullQueueRefusesOnlyNewIDs(t *testing.T) {
 	require.Equal(t, http.StatusAccepted, r.do(postSpend, first).status)
 	refused(t, r.do(postSpend, idsBody("ids", testenv.IDs("b", 501))), status.QueueFull, "")
 	assert.Equal(t, http.StatusAccepted, r.do(postSpend, first).status)
+}
+
+func TestOnlyABackgroundEnqueueLeavesTheStoredValueAlone(t *testing.T) {
+	r := newRig(t, nil)
+	r.do(getSpend+"a", "")
+	life := func(body string) float64 {
+		require.Equal(t, http.StatusAccepted, r.do(postSpend, body).status)
+		story, err := r.server.targets[spend].Inspect(t.Context(), "a")
+		require.NoError(t, err)
+		return story.Entry.TTLSeconds
+	}
+	assert.Greater(t, life(`{"background":true,"ids":["a"]}`), 200.0)
+	assert.Less(t, life(`{"background":false,"ids":["a"]}`), 10.0)
+}
+
+func TestAnUnescapedSlashIsNotTakenForAnAbsence(t *testing.T) {
+	refused(t, newRig(t, nil).do(getSpend+"gid://shop/Customer/7", ""), status.BadRequest, "%2F")
 }
 
 func TestAReadIsCachedUnlessTheCallerSaysNo(t *testing.T) {

@@ -53,7 +53,7 @@ func TestDefaults(t *testing.T) {
 	assert.Equal(t, asBuiltIn(recalc.Config{
 		Name: "categoryStats", TTL: 5 * time.Minute, BatchDelay: 5 * time.Second, LockTTL: 10 * time.Second,
 		BulkSize: 1, Concurrency: 16, MaxQueueSize: 10_000, MaxAttempts: 10, Reconcile: "@every 30s",
-	}), cfg.Aggregates[0].Settings)
+	}, 0), cfg.Aggregates[0].Settings)
 }
 
 func TestEverySettingIsApplied(t *testing.T) {
@@ -70,7 +70,7 @@ func TestEverySettingIsApplied(t *testing.T) {
 	assert.Equal(t, asBuiltIn(recalc.Config{
 		Name: "categoryStats", TTL: time.Minute, BatchDelay: 250 * time.Millisecond, MaxStale: 1500 * time.Millisecond, LockTTL: 3 * time.Second,
 		BatchSize: 7, BulkSize: 1, Concurrency: 2, MaxQueueSize: 50, MaxAttempts: 4, Reconcile: "*/5 * * * *",
-	}), cfg.Aggregates[0].Settings, "the deployment's name must not reach the keys")
+	}, 0), cfg.Aggregates[0].Settings, "the deployment's name must not reach the keys")
 }
 
 func TestZeroIsNotTakenForTheDefault(t *testing.T) {

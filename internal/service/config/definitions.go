@@ -8,15 +8,8 @@ import (
 
 	"github.com/recalc/recalc"
 	"github.com/recalc/recalc/internal/definition"
-	"github.com/recalc/recalc/internal/keys"
 	"github.com/recalc/recalc/internal/schedule"
 	"github.com/recalc/recalc/queue"
-)
-
-// The built-in aggregate. A file that defines one of this name takes over its routes and keys.
-const (
-	BuiltInName    = "categoryStats"
-	builtInService = "products-sync-service"
 )
 
 const (
@@ -55,20 +48,6 @@ func (d Definitions) Services() []string {
 		}
 	}
 	return names
-}
-
-// Replaced returns the built-in aggregate's names if the file leaves it out, so
-// that work still queued for it can be reported.
-func (d Definitions) Replaced() []recalc.Config {
-	if slices.ContainsFunc(d.Aggregates, func(a Aggregate) bool { return a.Name == BuiltInName }) {
-		return nil
-	}
-	return []recalc.Config{asBuiltIn(recalc.Config{Name: BuiltInName})}
-}
-
-func asBuiltIn(cfg recalc.Config) recalc.Config {
-	cfg.Service, cfg.Version, cfg.Sole, cfg.IDs = builtInService, 0, true, keys.LowerCase
-	return cfg
 }
 
 // signsWithSecret names an aggregate whose source needs JWT_SECRET, if there is one.
@@ -124,7 +103,7 @@ func (r *reader) file() *definition.File {
 	var file *definition.File
 	var err error
 	if path := r.text("RECALC_CONFIG"); path == "" {
-		file, err = definition.BuiltIn(r.productsURL())
+		file, err = r.builtInFile()
 	} else if text := r.textFile("RECALC_CONFIG"); !r.failed("RECALC_CONFIG") {
 		file, err = definition.Parse(path, text, r.variable)
 	}
@@ -134,13 +113,9 @@ func (r *reader) file() *definition.File {
 	return cmp.Or(file, &definition.File{})
 }
 
-func (r *reader) productsURL() string {
-	return strings.TrimRight(cmp.Or(r.httpURL("PRODUCTS_SERVICE_URL"), "http://localhost:4002"), "/")
-}
-
 // variable looks up a file's ${NAME}, which may be a secret.
 func (r *reader) variable(name string) (string, bool) {
-	if name == "PRODUCTS_SERVICE_URL" {
+	if name == productsVariable {
 		return r.productsURL(), true
 	}
 	_, set := r.env(name)
@@ -149,7 +124,7 @@ func (r *reader) variable(name string) (string, bool) {
 
 // settingsOf lays a definition's own limits over the environment's.
 func (r *reader) settingsOf(def *definition.Definition, service string, cfg recalc.Config) recalc.Config {
-	cfg.Service, cfg.Name, cfg.Version = service, def.Name, def.Version
+	cfg.Service, cfg.Name, cfg.Version, cfg.IDs = service, def.Name, def.Version, def.IDRule()
 	cfg.Keep, cfg.BulkSize, cfg.Rate = def.Keep, def.Source.BulkSize(), def.Source.Rate
 	cfg.LoadTimeout = def.LoadTimeout
 	cfg.TTL = cmp.Or(def.TTL, cfg.TTL)
@@ -173,7 +148,7 @@ func (r *reader) settingsOf(def *definition.Definition, service string, cfg reca
 	}
 	cfg.BatchDelay = cmp.Or(cfg.BatchDelay, recalc.NoDelay)
 	if def.Name == BuiltInName {
-		return asBuiltIn(cfg)
+		return asBuiltIn(cfg, def.IDs)
 	}
 	return cfg
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/recalc/recalc"
+	"github.com/recalc/recalc/internal/keys"
 )
 
 const billing = `service: billing
@@ -32,7 +33,7 @@ func TestAFileReplacesTheBuiltInAggregate(t *testing.T) {
 		assert.Equal(t, "t0ken", spend.Source.Auth.Bearer)
 		assert.Equal(t, "billing", cfg.Deployment)
 		assert.Equal(t, recalc.Config{
-			Service: "billing", Name: "spend", TTL: time.Minute, BatchDelay: recalc.NoDelay, LockTTL: 10 * time.Second,
+			Service: "billing", Name: "spend", IDs: keys.Text, TTL: time.Minute, BatchDelay: recalc.NoDelay, LockTTL: 10 * time.Second,
 			BulkSize: 1, Concurrency: 3, MaxQueueSize: 7, MaxAttempts: 10, Reconcile: "@every 30s",
 		}, spend.Settings, "the file's limits win, and the environment's fill in")
 		assert.Len(t, cfg.Replaced(), 1)
