@@ -46,6 +46,14 @@ type Config struct {
 	// Logger gets a debug line for each read; nil means slog.Default().
 	Logger *slog.Logger
 
+	// Generations, if set, makes the entries of older generations misses.
+	Generations Generations
+	// Roster, if set, materializes the entries. TTL is then for unlisted ids.
+	Roster Roster
+	// ExpectsChanges, if set, reports that values may differ although no change
+	// went unposted, as they do after starting over.
+	ExpectsChanges func() bool
+
 	// The rest is for the typed API.
 
 	// TTLOf, unless it is nil or returns 0, replaces TTL for one id.

@@ -5,10 +5,13 @@ import (
 	"context"
 	_ "embed"
 	"math/rand/v2"
+	"slices"
+	"strconv"
 	"time"
 	"unsafe"
 
 	"github.com/recalc/recalc/clients/store"
+	"github.com/recalc/recalc/internal/compare"
 	"github.com/recalc/recalc/internal/load"
 )
 
@@ -38,30 +41,72 @@ type FillResult struct {
 	Err error
 }
 
+// The replies of fill.lua.
+const (
+	storedClean = 1
+	superseded  = 2
+	storedDirty = 3
+)
+
+// filling is some fills on their way to the store in one script.
+type filling struct {
+	fills []Fill
+	// before reads the entries that background work is about to replace, or is nil.
+	before *store.Call
+	script *store.Call
+}
+
 // Fill stores each value whose lease still stands.
 func (e *Entries) Fill(ctx context.Context, fills []Fill) []FillResult {
 	if len(fills) == 0 {
 		return nil
 	}
+	lives, err := e.lives(ctx, fills)
+	if err != nil {
+		return slices.Repeat([]FillResult{{Err: err}}, len(fills))
+	}
 	results := make([]FillResult, 0, len(fills))
-	ttl := e.cfg.TTL(ctx)
 	for rest := fills; len(rest) > 0; {
 		// A round trip carries a few scripts' worth, so that it meets its deadline.
 		trip := rest[:fitting(rest, len(rest), 8*bytesPerScript)]
 		rest = rest[len(trip):]
-		var parts [][]Fill
+		var parts []filling
 		var calls []*store.Call
 		for len(trip) > 0 {
-			part := trip[:fitting(trip, e.perCall(), bytesPerScript)]
-			trip = trip[len(part):]
-			parts, calls = append(parts, part), append(calls, e.fillCall(part, ttl))
+			part := filling{fills: trip[:fitting(trip, e.perCall(), bytesPerScript)]}
+			calls = e.appendCalls(calls, &part, lives)
+			trip, lives, parts = trip[len(part.fills):], lives[len(part.fills):], append(parts, part)
 		}
 		_ = store.Run(ctx, calls...) // each call keeps its own error
-		for c, call := range calls {
-			results = e.appendFilled(ctx, results, parts[c], call)
+		for _, part := range parts {
+			results = e.appendFilled(ctx, results, part)
 		}
 	}
 	return results
+}
+
+// lives returns how long each fill's entry is to last.
+func (e *Entries) lives(ctx context.Context, fills []Fill) (lives []time.Duration, err error) {
+	var listed []bool
+	if e.materialized() {
+		if listed, err = e.listed(ctx, fills); err != nil {
+			return nil, err
+		}
+	}
+	ttl, lives := e.cfg.TTL(ctx), make([]time.Duration, len(fills))
+	for i, f := range fills {
+		life := ttl
+		if e.cfg.TTLOf != nil {
+			life = cmp.Or(e.cfg.TTLOf(f.Lease.ID), ttl)
+		}
+		if f.Value == nil {
+			life = min(life, e.cfg.AbsentTTL)
+		}
+		if lives[i] = jitter(life); listed != nil && listed[i] {
+			lives[i] = ListedLife
+		}
+	}
+	return lives, nil
 }
 
 // fitting returns how many of fills, at least one, stay within both limits.
@@ -75,39 +120,72 @@ func fitting(fills []Fill, count, size int) int {
 	return count
 }
 
-func (e *Entries) fillCall(fills []Fill, ttl time.Duration) *store.Call {
-	ids, args := make([]string, len(fills)), make([]string, 0, 4*len(fills))
-	for i, f := range fills {
-		ids[i] = f.Lease.ID
-		// Not copied: the call has ended by the time Fill returns.
-		life, value, seen := ttl, unsafe.String(unsafe.SliceData(f.Value), len(f.Value)), ""
-		if e.cfg.TTLOf != nil {
-			life = cmp.Or(e.cfg.TTLOf(f.Lease.ID), ttl)
-		}
-		if f.Value == nil {
-			life, value = min(life, e.cfg.AbsentTTL), load.Absent
-		}
-		if f.Lease.seen != nil {
-			seen = *f.Lease.seen
-		}
-		args = append(args, f.Lease.token, millis(jitter(life)), value, seen)
+// entry is what f stores. It is not copied: the calls have ended by the time Fill returns.
+func (f Fill) entry() string {
+	if f.Value == nil {
+		return load.Absent
 	}
-	return e.cfg.Store.Call(fillScript, e.keys(ids), args...)
+	return unsafe.String(unsafe.SliceData(f.Value), len(f.Value))
 }
 
-func (e *Entries) appendFilled(ctx context.Context, results []FillResult, fills []Fill, call *store.Call) []FillResult {
-	codes, err := call.Ints()
-	for i, f := range fills {
+// appendCalls prepares part's calls, in the order in which they must run.
+func (e *Entries) appendCalls(calls []*store.Call, part *filling, lives []time.Duration) []*store.Call {
+	n := len(part.fills)
+	ids, args, background := make([]string, n), make([]string, 0, 4*n+1), false
+	for i, f := range part.fills {
+		seen := ""
+		if f.Lease.byWorker() {
+			seen = *f.Lease.seen
+		}
+		if f.Lease.generation != 0 {
+			calls = append(calls, e.markCall(f.Lease, f.entry(), lives[i]+time.Second))
+		}
+		ids[i], background = f.Lease.ID, background || f.Lease.Background
+		args = append(args, f.Lease.token, millis(lives[i]), f.entry(), seen)
+	}
+	keys := e.keys(ids)
+	if background {
+		part.before = e.cfg.Store.Command("mget", keys[:n])
+		calls = append(calls, part.before)
+	}
+	part.script = e.cfg.Store.Call(fillScript, keys, append(args, strconv.FormatBool(e.materialized()))...)
+	if e.materialized() && part.fills[0].Lease.byWorker() {
+		// Once the id is settled, nothing would replace the value that a failover brings back.
+		part.script.Confirmed()
+	}
+	return append(calls, part.script)
+}
+
+func (e *Entries) appendFilled(ctx context.Context, results []FillResult, part filling) []FillResult {
+	codes, err := part.script.Ints()
+	var before []string
+	if part.before != nil {
+		before, _ = part.before.Strings() // without them nothing is counted
+	}
+	for i, f := range part.fills {
 		r := FillResult{Err: err}
 		if err == nil {
-			r.Stored, r.Superseded = codes[i] == 1, codes[i] == 2 && f.Lease.seen != nil
+			r.Stored, r.Superseded = codes[i] == storedClean || codes[i] == storedDirty, codes[i] == superseded && f.Lease.byWorker()
 			if !r.Stored {
 				e.count(ctx, refusedFill, f.Lease.ID)
+			}
+			if codes[i] == storedClean && f.Lease.Background && len(before) > 0 && before[i] != "" {
+				e.noteReplaced(ctx, f, before[i])
 			}
 		}
 		results = append(results, r)
 	}
 	return results
+}
+
+// noteReplaced counts a value that background work found to have changed.
+func (e *Entries) noteReplaced(ctx context.Context, f Fill, before string) {
+	if e.cfg.ExpectsChanges != nil && e.cfg.ExpectsChanges() {
+		return
+	}
+	if same, _ := compare.Entries(before, f.entry()); !same {
+		e.count(ctx, unannounced, f.Lease.ID)
+	}
 }
 
 // jitter moves d by up to 10%, so that entries filled together do not expire together.

@@ -48,5 +48,5 @@ func (e *Entries) End(ids []string, earliest, latest time.Duration) (failed []st
 
 // ExpireCalls prepares the expiry of End, for a caller that sends it along with a step of its own.
 func (e *Entries) ExpireCalls(ids []string, earliest, latest time.Duration) []*store.Call {
-	return e.calls(expireScript, ids, millis(earliest), millis(max(earliest, latest)), strconv.Itoa(rand.IntN(1<<30)))
+	return e.calls(expireScript, ids, millis(earliest), millis(max(earliest, latest)), strconv.Itoa(rand.IntN(1<<30)), strconv.FormatBool(e.materialized()))
 }

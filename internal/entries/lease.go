@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	_ "embed"
+	"slices"
 	"strconv"
 	"sync/atomic"
 	"time"
@@ -35,8 +36,12 @@ type Lease struct {
 	ID string
 	// Err is set when the store did not confirm the lease, which is then void.
 	Err error
+	// Background is for a worker to set, if no change of the id was posted.
+	Background bool
 
 	token string
+	// generation is the one in which the lease was asked for, or 0 if its entry needs no mark.
+	generation int64
 	// shared is set when another created the lease.
 	shared bool
 	// seen is the end of the entry that Begin found, and nil for a reader's lease.
@@ -45,6 +50,8 @@ type Lease struct {
 
 // Shared reports whether the lease was already there, held by another load.
 func (l Lease) Shared() bool { return l.shared }
+
+func (l Lease) byWorker() bool { return l.seen != nil }
 
 // The first letter of a token says who created the lease.
 const (
@@ -79,9 +86,17 @@ func (e *Entries) Acquire(ctx context.Context, ids []string, fresh bool) (entrie
 	}
 	token := newToken(kind)
 	entries, leases = make([]string, len(ids)), make([]Lease, len(ids))
-	calls := e.calls(acquireScript, ids, token, millis(e.cfg.LeaseTTL), strconv.FormatBool(fresh))
+	generation := e.generation()
+	var calls []*store.Call
+	for part := range slices.Chunk(ids, e.perCall()) {
+		keys := e.keys(part)
+		if generation != 0 {
+			keys = append(keys, e.markKeys(part)...)
+		}
+		calls = append(calls, e.cfg.Store.Call(acquireScript, keys, token, millis(e.cfg.LeaseTTL), strconv.FormatBool(fresh), strconv.FormatInt(generation, 10)))
+	}
 	e.replies(ctx, calls, len(ids), 2, func(i int, reply []string, err error) {
-		leases[i] = Lease{ID: ids[i], Err: err}
+		leases[i] = Lease{ID: ids[i], Err: err, generation: generation}
 		if err == nil {
 			entries[i], leases[i].token, leases[i].shared = reply[0], reply[1], reply[1] != token
 		}
@@ -90,13 +105,14 @@ func (e *Entries) Acquire(ctx context.Context, ids []string, fresh bool) (entrie
 }
 
 // Begin is a worker's step before it loads ids: it replaces their leases, so no
-// earlier load can be stored, and deletes their entries unless keep is set.
+// earlier load can be stored, and deletes their entries unless keep is set or
+// they are materialized.
 func (e *Entries) Begin(ctx context.Context, ids []string, keep bool) []Lease {
-	token := newToken(workerToken)
+	token, generation := newToken(workerToken), e.generation()
 	leases := make([]Lease, len(ids))
-	calls := e.calls(beginScript, ids, token, millis(e.cfg.LeaseTTL), strconv.FormatBool(keep))
+	calls := e.calls(beginScript, ids, token, millis(e.cfg.LeaseTTL), strconv.FormatBool(keep || e.materialized()))
 	e.replies(ctx, calls, len(ids), 1, func(i int, reply []string, err error) {
-		leases[i] = Lease{ID: ids[i], Err: err}
+		leases[i] = Lease{ID: ids[i], Err: err, generation: generation}
 		if err == nil {
 			leases[i].token, leases[i].seen = token, &reply[0]
 		}
@@ -104,8 +120,8 @@ func (e *Entries) Begin(ctx context.Context, ids []string, keep bool) []Lease {
 	return leases
 }
 
-// Renew gives the leases that are still clean their full life again. A failure
-// needs no handling: at worst a fill is refused.
+// Renew gives the leases that are still clean, and those of materialized entries,
+// their full life again. A failure needs no handling: at worst a fill is refused.
 func (e *Entries) Renew(ctx context.Context, leases []Lease) {
 	e.withTokens(ctx, renewScript, leases, func(Lease) bool { return true })
 }
@@ -126,7 +142,7 @@ func (e *Entries) withTokens(ctx context.Context, script *store.Script, leases [
 	}
 	var calls []*store.Call
 	for token, ids := range byToken {
-		calls = append(calls, e.calls(script, ids, token, millis(e.cfg.LeaseTTL))...)
+		calls = append(calls, e.calls(script, ids, token, millis(e.cfg.LeaseTTL), strconv.FormatBool(e.materialized()))...)
 	}
 	_ = store.Run(ctx, calls...) // a lease that is missed expires
 }

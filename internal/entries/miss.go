@@ -132,7 +132,7 @@ func (r *read) joinOrStart(ctx context.Context, missing []want, leases []Lease, 
 			waiting = append(waiting, w)
 		default:
 			if added := add(w, leases[i]); !full {
-				s.running[w.id] = running{share: added, token: leases[i].token, began: time.Now()}
+				s.running[w.id] = running{share: added, token: leases[i].token, generation: leases[i].generation, began: time.Now()}
 			}
 		}
 	}

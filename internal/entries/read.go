@@ -3,7 +3,6 @@ package entries
 import (
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/recalc/recalc/clients/store"
 	"github.com/recalc/recalc/internal/load"
@@ -19,7 +18,7 @@ type Readable func(i int, entry []byte) bool
 func (e *Entries) Read(ctx context.Context, id string, source load.Source, readable Readable) load.Result {
 	w := want{id: id}
 	if e.useCache(ctx, &w) {
-		entry, err := e.cfg.Store.Get(ctx, e.key(id))
+		entry, err := e.get(ctx, id)
 		if result, ok := e.judge(ctx, &w, entry, err, readable); ok {
 			return result
 		}
@@ -35,30 +34,22 @@ func (e *Entries) ReadMany(ctx context.Context, ids []string, source load.Source
 	results := make([]load.Result, len(ids))
 	var missing []want
 	cached := make([]want, 0, len(ids))
-	keys := make([]string, 0, len(ids))
+	cachedIDs := make([]string, 0, len(ids))
 	for i, id := range ids {
 		if w := (want{id: id, at: i}); e.useCache(ctx, &w) {
-			cached, keys = append(cached, w), append(keys, e.key(id))
+			cached, cachedIDs = append(cached, w), append(cachedIDs, id)
 		} else {
 			missing = append(missing, w)
 		}
 	}
-	var calls []*store.Call
-	for part := range slices.Chunk(keys, e.perCall()) {
-		calls = append(calls, e.cfg.Store.Command("mget", part))
-	}
-	e.replies(ctx, calls, len(keys), 1, func(i int, reply []string, err error) {
-		var entry []byte
-		if err == nil && reply[0] != "" {
-			entry = []byte(reply[0])
-		}
-		w := cached[i]
-		if result, ok := e.judge(ctx, &w, entry, err, readable); ok {
+	found, errs := e.getMany(ctx, cachedIDs)
+	for i, w := range cached {
+		if result, ok := e.judge(ctx, &w, []byte(found[i]), errs[i], readable); ok {
 			results[w.at] = result
 		} else {
 			missing = append(missing, w)
 		}
-	})
+	}
 	if len(missing) > 0 {
 		r := read{Entries: e, source: source, readable: readable, results: results}
 		r.resolve(ctx, missing)

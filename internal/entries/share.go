@@ -58,7 +58,9 @@ func (s share) await(ctx context.Context) load.Result {
 type running struct {
 	share
 	token string // of its lease; "" without one
-	began time.Time
+	// generation is the one in which it began.
+	generation int64
+	began      time.Time
 	// changed is set once this process has heard of a change since it began.
 	changed bool
 }
@@ -67,7 +69,7 @@ type running struct {
 // A load under another lease may have read the source before a change that the
 // reader must see.
 func (r running) serves(lease Lease) bool {
-	if r.load == nil || r.token != lease.token {
+	if r.load == nil || r.token != lease.token || r.generation < lease.generation {
 		return false
 	}
 	return r.token != "" || !r.changed && time.Since(r.began) < unleasedAge
@@ -114,7 +116,7 @@ func (s *sharing) offer(l *sharedLoad, leases []Lease) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for i, lease := range leases {
-		s.running[lease.ID] = running{share: share{l, i}, token: lease.token, began: time.Now()}
+		s.running[lease.ID] = running{share: share{l, i}, token: lease.token, generation: lease.generation, began: time.Now()}
 	}
 }
 

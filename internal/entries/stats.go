@@ -35,9 +35,10 @@ const (
 	joined
 	skipped
 	refusedFill
+	unannounced
 )
 
-var outcomeNames = [...]string{"hit", "negative-hit", "miss", "bypass", "joined", "skipped", "refused-fill"}
+var outcomeNames = [...]string{"hit", "negative-hit", "miss", "bypass", "joined", "skipped", "refused-fill", "changed-with-no-request"}
 
 type counts [len(outcomeNames)]atomic.Int64
 
@@ -50,6 +51,9 @@ func (e *Entries) Stats() Stats {
 		RefusedFills: c[refusedFill].Load(),
 	}
 }
+
+// Unannounced counts the values that background work found changed, with no request for them.
+func (e *Entries) Unannounced() int64 { return e.counts[unannounced].Load() }
 
 // Plus adds two sets of counts.
 func (s Stats) Plus(o Stats) Stats {

@@ -78,7 +78,7 @@ var mutants = []mutant{
 	},
 	{
 		"a fill needs its lease", "internal/entries/fill.lua",
-		"elseif held[i] ~= '+' .. token then", "elseif false then", []string{"./internal/entries", model},
+		"elseif not dirty and held[i] ~= '+' .. token then", "elseif false then", []string{"./internal/entries", model},
 	},
 	{
 		"settling needs the claim", "queue/moves.lua",
