@@ -10,10 +10,14 @@ import (
 )
 
 // Script is a Lua script, run by its hash wherever the server knows it.
+//
+// Unstable: it is exported for recalc's own packages.
 type Script struct{ body, hash string }
 
 // NewScript joins the parts into one script. Comment lines and indentation are
 // not sent; line numbers in errors still count them.
+//
+// Unstable: it is exported for recalc's own packages.
 func NewScript(parts ...string) *Script {
 	var body strings.Builder
 	for line := range strings.Lines(strings.Join(parts, "")) {
@@ -26,11 +30,14 @@ func NewScript(parts ...string) *Script {
 }
 
 // Call is one command and, once run, its reply. Its first key picks the server.
+//
+// Unstable: it is exported for recalc's own packages.
 type Call struct {
 	store      *Store
 	script     *Script
 	command    string
 	keys, args []string
+	routeBy    string // picks the server of a command without keys
 
 	confirm  bool // wait for the replicas
 	optional bool // a refusal says nothing about the settings
@@ -44,13 +51,25 @@ type Call struct {
 }
 
 // Call prepares a script.
+//
+// Unstable: it is exported for recalc's own packages.
 func (s *Store) Call(script *Script, keys []string, args ...string) *Call {
 	return &Call{store: s, script: script, keys: keys, args: args}
 }
 
 // Command prepares a plain command, whose arguments follow its keys.
+//
+// Unstable: it is exported for recalc's own packages.
 func (s *Store) Command(name string, keys []string, args ...string) *Call {
 	return &Call{store: s, command: name, keys: keys, args: args}
+}
+
+// routingKey is the key whose server gets the call.
+func (c *Call) routingKey() string {
+	if len(c.keys) == 0 {
+		return c.routeBy
+	}
+	return c.keys[0]
 }
 
 // Get returns a key's value, or nil if there is none.

@@ -50,7 +50,7 @@ func (s *Store) route(calls []*Call, deadline time.Time) map[*shard][]*Call {
 	for _, c := range calls {
 		sh := c.target
 		if sh == nil {
-			client, err := s.cluster.MasterForKey(ctx, c.keys[0])
+			client, err := s.cluster.MasterForKey(ctx, c.routingKey())
 			if s.slots.observe(err); err != nil {
 				fail(calls, err)
 				return nil

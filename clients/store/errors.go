@@ -69,7 +69,7 @@ func (s *Store) explain(command string, err error) error {
 	case has("NOPERM") && has("key"):
 		return fmt.Errorf("%w: the user's ACL needs a ~pattern for the service's keys: %w", ErrDenied, err)
 	case has("NOPERM"):
-		return fmt.Errorf("%w: add %s to the user's ACL: %w", ErrDenied, grantFor(command), err)
+		return fmt.Errorf("%w: add %s to the user's ACL: %w", ErrDenied, grantFor(command, err), err)
 	case has("executing the script can't"), has("ACL failure in script"):
 		return fmt.Errorf("%w: scripts need +@read +@write +time in the user's ACL: %w", ErrDenied, err)
 	case has("cluster support disabled"):
@@ -82,13 +82,25 @@ func (s *Store) explain(command string, err error) error {
 		return fmt.Errorf("%w: %w", ErrDenied, wrongMode(notSentinel, "the server is not a sentinel"))
 	case s.cfg.Mode == Sentinel && has("sentinels") && errors.Is(err, redis.Nil):
 		return fmt.Errorf("%w: the sentinels know no master named %q; check the URL's master_name", ErrDenied, s.opts.MasterName)
-	case s.cfg.Mode != Sentinel && has("unknown command"):
-		return fmt.Errorf("%w: %w", ErrDenied, wrongMode(Sentinel, "the server lacks data commands, as a sentinel does"))
+	case s.cfg.Mode == Sentinel && unknownCommand(err):
+		return fmt.Errorf("%w: the server lacks a command that recalc needs; undo its rename-command: %w", ErrDenied, err)
+	case unknownCommand(err):
+		return fmt.Errorf("%w: %w, or else undo its rename-command: %w", ErrDenied, wrongMode(Sentinel, "the server lacks a data command, so it may be a sentinel"), err)
 	}
 	return fmt.Errorf("%w: %w", ErrUnavailable, err)
 }
 
-func grantFor(command string) string {
+// unknownCommand reports whether err says that the server does not have a command.
+func unknownCommand(err error) bool {
+	return answered(err) && strings.Contains(strings.ToLower(err.Error()), "unknown command")
+}
+
+// grantFor names the grant that a NOPERM asks for. The command refused may be
+// one that opens the connection, such as SELECT.
+func grantFor(command string, err error) string {
+	if _, rest, quoted := strings.Cut(err.Error(), "to run the '"); quoted {
+		command, _, _ = strings.Cut(rest, "'")
+	}
 	if command == "eval" || command == "evalsha" {
 		return "+eval +evalsha"
 	}

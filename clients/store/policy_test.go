@@ -71,14 +71,14 @@ func TestTheBreakerOpensOnAShareOfFailuresAndCloses(t *testing.T) {
 func TestConnectWaitsItsTurn(t *testing.T) {
 	t.Parallel()
 	s, link := testenv.Real(t, testenv.On(testenv.Standalone)).Linked(t)
-	pings := link.Count("ping")
+	probes := link.Count("evalsha")
 	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 	defer cancel()
 	require.Error(t, s.Open(t, func(cfg *store.Config) { cfg.Stagger = 1e6 * time.Hour }).Connect(ctx))
-	require.Zero(t, pings())
+	require.Zero(t, probes())
 
 	require.NoError(t, s.Open(t, func(cfg *store.Config) { cfg.Stagger = time.Millisecond }).Connect(t.Context()))
-	require.Equal(t, 1, pings())
+	require.Equal(t, 1, probes())
 }
 
 func TestBadPoliciesAreRefused(t *testing.T) {

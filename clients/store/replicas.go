@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	_ "embed"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -26,9 +27,9 @@ const (
 	//	a second or two later Sentinel demotes it, and 7 is gone
 	replicaGrace = 5 * time.Second
 
-	// glanceEvery is how often unconfirmed calls have the replicas counted, so
+	// countEvery is how often unconfirmed calls have the replicas counted, so
 	// that a loss is known as one even to a process that seldom confirms.
-	glanceEvery = 2 * time.Second
+	countEvery = 2 * time.Second
 
 	// waitLateness is how late WAIT can give up: an idle server looks at its
 	// timeouts ten times a second.
@@ -38,6 +39,9 @@ const (
 	markerTries = 1000
 )
 
+// withoutWait is the way out for a server that cannot confirm writes.
+const withoutWait = "set REPLICA_ACKS=0 to do without, at the cost that a failover can lose accepted ids"
+
 //go:embed marker.lua
 var markerLua string
 
@@ -45,15 +49,15 @@ var markerScript = NewScript(markerLua)
 
 // replicaWatch is what a shard knows of its primary's replicas.
 type replicaWatch struct {
-	glanceAt atomic.Int64 // when the next glance is due, in Unix milliseconds
+	countAt atomic.Int64 // when the next count in the background is due, in Unix milliseconds
 
 	mu         sync.Mutex
 	acks       int
 	trustUntil time.Time
-	// lineage is the replication id last seen with a replica. Promotion and
+	// replID is the replication id last seen with a replica. Promotion and
 	// restart both change the id, so a new primary inherits no grace.
-	lineage string
-	// It had most replicas until some went missing, the latest at lostAt.
+	replID string
+	// The primary had most replicas, and has had left since it last lost one, at lostAt.
 	most, left int
 	lostAt     time.Time
 	// served is the replication id and the counts of syncs, when last seen without a replica.
@@ -66,8 +70,8 @@ func (w *replicaWatch) known() (acks int, ok bool) {
 	return w.acks, time.Now().Before(w.trustUntil)
 }
 
-// doubt makes the next confirmed call count again.
-func (w *replicaWatch) doubt() {
+// forget makes the next confirmed call count again.
+func (w *replicaWatch) forget() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.trustUntil = time.Time{}
@@ -76,14 +80,14 @@ func (w *replicaWatch) doubt() {
 // learn takes the text of INFO and returns the acknowledgements needed:
 // that of every replica, since any of them may be the one that is promoted.
 func (w *replicaWatch) learn(info string) int {
-	lineage, syncs := infoField(info, "master_replid"), infoField(info, "sync_full")+" "+infoField(info, "sync_partial_ok")
+	replID, syncs := infoField(info, "master_replid"), infoField(info, "sync_full")+" "+infoField(info, "sync_partial_ok")
 	now := time.Now()
 
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.acks, w.trustUntil = 0, now.Add(replicaCountLife)
 	if strings.Contains(info, "role:slave") {
-		// It was demoted under our connections. Asking for a receipt makes it say
+		// It was demoted under our connections. Asking for a confirmation makes it say
 		// so, even to a call that writes nothing.
 		w.acks = 1
 		return w.acks
@@ -94,14 +98,14 @@ func (w *replicaWatch) learn(info string) int {
 	}
 	// A process that has just started, or was stalled, may have missed the replica
 	// altogether. Syncs that it has not accounted for show that there was one.
-	if online == 0 && strings.Trim(syncs, "0 ") != "" && w.served != lineage+syncs {
-		w.served = lineage + syncs
-		w.saw(lineage, 1)
+	if online == 0 && strings.Trim(syncs, "0 ") != "" && w.served != replID+syncs {
+		w.served = replID + syncs
+		w.saw(replID, 1)
 	}
 	if online > 0 {
-		w.saw(lineage, online)
+		w.saw(replID, online)
 	}
-	if w.acks = online; lineage == w.lineage && online < w.most {
+	if w.acks = online; replID == w.replID && online < w.most {
 		if w.lostAt.IsZero() || online < w.left {
 			w.lostAt, w.left = now, online
 		}
@@ -114,9 +118,9 @@ func (w *replicaWatch) learn(info string) int {
 }
 
 // saw notes that a primary has, or just had, at least n replicas.
-func (w *replicaWatch) saw(lineage string, n int) {
-	if lineage != w.lineage || n >= w.most {
-		w.lineage, w.most, w.lostAt = lineage, n, time.Time{}
+func (w *replicaWatch) saw(replID string, n int) {
+	if replID != w.replID || n >= w.most {
+		w.replID, w.most, w.lostAt = replID, n, time.Time{}
 	}
 }
 
@@ -151,21 +155,22 @@ func (sh *shard) acksNeeded(ctx context.Context, client *redis.Client) (int, err
 	return sh.replicas.learn(info), nil
 }
 
-// glance counts the replicas in the background, if that is due.
-func (sh *shard) glance(now time.Time) {
-	s, due := sh.store, sh.replicas.glanceAt.Load()
-	if s.cfg.ReplicaAcks != 0 || now.UnixMilli() < due || !sh.replicas.glanceAt.CompareAndSwap(due, now.Add(glanceEvery).UnixMilli()) {
+// countReplicasIfDue counts the replicas in the background, if that is due.
+func (sh *shard) countReplicasIfDue(now time.Time) {
+	s, due := sh.store, sh.replicas.countAt.Load()
+	if s.cfg.ReplicaAcks != 0 || now.UnixMilli() < due || !sh.replicas.countAt.CompareAndSwap(due, now.Add(countEvery).UnixMilli()) {
 		return
 	}
 	s.background(func() {
-		ctx, cancel := context.WithTimeout(s.life, s.cfg.Timeout)
-		defer cancel()
-		_, _ = sh.acksNeeded(ctx, sh.client.Load()) // a confirmed call will report any failure
+		// A confirmed call will report any failure. A user that only reads may lack INFO.
+		if _, err := sh.acksNeeded(s.newCallContext(), sh.client.Load()); errors.Is(err, ErrDenied) {
+			sh.replicas.countAt.Store(now.Add(askAgainAfterRefusal).UnixMilli())
+		}
 	})
 }
 
-// receipt is the tail of a confirmed pipeline.
-type receipt struct{ mark, wait *redis.Cmd }
+// confirmation is the tail of a confirmed pipeline.
+type confirmation struct{ mark, wait *redis.Cmd }
 
 // askReplicas ends a pipeline with WAIT, which covers only what its own
 // connection wrote. A call may have written nothing and yet rely on another's write:
@@ -175,17 +180,17 @@ type receipt struct{ mark, wait *redis.Cmd }
 //	the primary dies, and 7 is gone
 //
 // So a marker is written, and removed, first. Replicas apply writes in order.
-func (sh *shard) askReplicas(ctx context.Context, pipe redis.Pipeliner, beside *Call, acks int) receipt {
+func (sh *shard) askReplicas(ctx context.Context, pipe redis.Pipeliner, beside *Call, acks int) confirmation {
 	if beside.asking {
 		pipe.Do(ctx, "asking")
 	}
 	deadline, _ := ctx.Deadline()
 	// WAIT must give up before the socket does, or lag would look like an outage.
 	left := time.Until(deadline)
-	patience := max(left-waitLateness, left/2, time.Millisecond).Milliseconds()
-	return receipt{
+	waitMillis := max(left-waitLateness, left/2, time.Millisecond).Milliseconds()
+	return confirmation{
 		mark: pipe.Do(ctx, "eval", &markerScript.body, 1, sh.marker(ctx, beside)),
-		wait: pipe.Do(ctx, "wait", acks, patience),
+		wait: pipe.Do(ctx, "wait", acks, waitMillis),
 	}
 }
 
@@ -207,17 +212,19 @@ func (sh *shard) marker(ctx context.Context, beside *Call) string {
 	return Sibling(beside.keys[0], "sync")
 }
 
-// checkReceipt fails the calls that succeeded on the primary alone.
-func (sh *shard) checkReceipt(r receipt, calls []*Call, acks int) {
+// checkConfirmation fails the calls that succeeded on the primary alone.
+func (sh *shard) checkConfirmation(r confirmation, calls []*Call, acks int) {
 	got, err := r.wait.Int()
 	switch {
+	case unknownCommand(err):
+		err = fmt.Errorf("%w: the server has no WAIT, so its replicas cannot confirm an enqueue; %s: %w", ErrDenied, withoutWait, err)
 	case err != nil:
 		err = sh.store.explain("wait", err)
 	case r.mark.Err() != nil:
 		sh.markerTag.Add(1) // its slot may be the one that is moving
 		err = sh.store.explain("eval", r.mark.Err())
 	case got < acks:
-		sh.replicas.doubt()
+		sh.replicas.forget()
 		err = fmt.Errorf("%w: %d of %d replicas confirmed the write in time; REPLICA_ACKS sets how many must", ErrUnavailable, got, acks)
 	default:
 		return

@@ -7,12 +7,12 @@ import (
 	"github.com/stretchr/testify/assert"
 )
 
-func replicationInfo(lineage string, states ...string) string {
+func replicationInfo(replID string, states ...string) string {
 	info := "# Replication\r\nrole:master\r\n"
 	for i, state := range states {
 		info += fmt.Sprintf("slave%d:ip=127.0.0.1,port=1,state=%s,offset=0,lag=0\r\n", i, state)
 	}
-	return info + "master_replid:" + lineage + "\r\n"
+	return info + "master_replid:" + replID + "\r\n"
 }
 
 func TestEveryReplicaIsNeededUntilAGraceAfterItIsLost(t *testing.T) {

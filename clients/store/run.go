@@ -14,6 +14,8 @@ const migrationPause = 5 * time.Millisecond
 
 // Run sends calls, which must belong to one Store, in one round trip to each
 // server involved. It returns the first of their errors.
+//
+// Unstable: it is exported for recalc's own packages.
 func Run(ctx context.Context, calls ...*Call) error {
 	if len(calls) == 0 {
 		return nil
@@ -48,23 +50,10 @@ func (s *Store) attempt(calls []*Call) {
 	}
 }
 
-// until returns a context that ends at deadline, or up to a fiftieth of the
-// timeout sooner. Round trips share it: starting a timer for each would wake
-// another thread, which adds a quarter to a lone GET on a near server.
-func (s *Store) until(deadline time.Time) context.Context {
-	if last := s.timed.Load(); last != nil {
-		if end, _ := (*last).Deadline(); !end.After(deadline) && deadline.Sub(end) < s.cfg.Timeout/50 {
-			return *last
-		}
-	}
-	ctx, cancel := context.WithDeadline(context.Background(), deadline)
-	_ = cancel // the deadline releases it
-	s.timed.Store(new(ctx))
-	return ctx
-}
-
 // Chain runs first and then last, and returns the first error. On one server
 // that takes a single round trip, and last runs whatever becomes of first.
+//
+// Unstable: it is exported for recalc's own packages.
 func Chain(ctx context.Context, first []*Call, last *Call) error {
 	if len(first) > 0 && first[0].store == last.store && !last.store.Slotted() {
 		all := append(first[:len(first):len(first)], last)
@@ -105,7 +94,7 @@ func (s *Store) unrun(calls []*Call, deadline time.Time) []*Call {
 	for _, c := range calls {
 		switch {
 		case c.ran:
-		case redis.HasErrorPrefix(c.err, "NOSCRIPT") && !c.inline:
+		case redis.HasErrorPrefix(c.err, "NOSCRIPT") && c.script != nil && !c.inline:
 			c.inline = true
 			again = append(again, c)
 		case s.cluster != nil && time.Until(deadline) > 2*migrationPause:

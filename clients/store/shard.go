@@ -13,23 +13,23 @@ import (
 	"github.com/recalc/recalc/internal/sleep"
 )
 
-// maxPipeline bounds the calls that strangers put in one pipeline.
+// maxPipeline bounds the calls that different callers put in one pipeline.
 const maxPipeline = 1000
 
 var errBacklog = errors.New("the deadline passed before the command was sent")
 
 // shard is one primary: the whole store, or a cluster node.
 type shard struct {
-	store   *Store
-	name    string // its address, or its name among the sentinels
-	dial    func() *redis.Client
-	client  atomic.Pointer[redis.Client]
-	health  *health
-	breaker *breaker
+	store     *Store
+	name      string // its address, or its name among the sentinels
+	newClient func() *redis.Client
+	client    atomic.Pointer[redis.Client]
+	health    *health
 	// Confirmed calls have their own pipelines, so that a lagging replica
 	// holds up no read.
 	plain, confirmed *merge.Group[request]
 	replicas         replicaWatch
+	eviction         policyWatch
 
 	replacing atomic.Bool
 	// markerTag is the hash tag that last put a marker on this cluster node.
@@ -43,13 +43,13 @@ type request struct {
 	deadline time.Time
 }
 
-func (s *Store) newShard(name string, dial func() *redis.Client) *shard {
-	sh := &shard{store: s, name: name, dial: dial, breaker: s.newBreaker(name)}
-	sh.client.Store(dial())
+func (s *Store) newShard(name string, newClient func() *redis.Client) *shard {
+	sh := &shard{store: s, name: name, newClient: newClient}
+	sh.client.Store(newClient())
 	sh.health = &health{store: s, name: name, probe: sh.ping}
-	sh.plain = merge.New(maxPipeline, func(batch []request) { sh.guarded(batch, false) })
-	sh.confirmed = merge.New(maxPipeline, func(batch []request) { sh.guarded(batch, true) })
-	sh.replicas.glanceAt.Store(time.Now().Add(glanceEvery).UnixMilli())
+	sh.plain = merge.New(maxPipeline, func(batch []request) { sh.exchange(batch, false) })
+	sh.confirmed = merge.New(maxPipeline, func(batch []request) { sh.exchange(batch, true) })
+	sh.replicas.countAt.Store(time.Now().Add(countEvery).UnixMilli())
 	return sh
 }
 
@@ -66,8 +66,8 @@ func (sh *shard) reconnect() {
 	}
 	s.background(func() {
 		defer sh.replacing.Store(false)
-		old := sh.client.Swap(sh.dial())
-		sh.replicas.doubt()
+		old := sh.client.Swap(sh.newClient())
+		sh.replicas.forget()
 		sleep.For(s.life, s.cfg.Timeout) // calls under way end by then
 		_ = old.Close()
 	})
@@ -95,7 +95,7 @@ func (sh *shard) send(calls []*Call, deadline time.Time) {
 
 // exchange makes one round trip for a batch, within its earliest deadline.
 func (sh *shard) exchange(batch []request, confirm bool) {
-	calls, deadline := sendable(batch)
+	calls, deadline := sh.sendable(batch)
 	if len(calls) == 0 {
 		return
 	}
@@ -110,10 +110,10 @@ func (sh *shard) exchange(batch []request, confirm bool) {
 			return
 		}
 	} else {
-		sh.glance(time.Now())
+		sh.countReplicasIfDue(time.Now())
 	}
 
-	var receipt receipt
+	var confirmation confirmation
 	if c := calls[0]; len(calls) == 1 && acks == 0 && !c.asking {
 		_ = client.Process(ctx, c.build(ctx))
 	} else {
@@ -125,7 +125,7 @@ func (sh *shard) exchange(batch []request, confirm bool) {
 			_ = pipe.Process(ctx, c.build(ctx))
 		}
 		if acks > 0 {
-			receipt = sh.askReplicas(ctx, pipe, calls[len(calls)-1], acks)
+			confirmation = sh.askReplicas(ctx, pipe, calls[len(calls)-1], acks)
 		}
 		_, _ = pipe.Exec(ctx) // each command keeps its own error
 	}
@@ -137,8 +137,8 @@ func (sh *shard) exchange(batch []request, confirm bool) {
 		}
 	}
 	if acks > 0 {
-		sh.checkReceipt(receipt, calls, acks)
-		if err := receipt.mark.Err(); readOnly(err) {
+		sh.checkConfirmation(confirmation, calls, acks)
+		if err := confirmation.mark.Err(); readOnly(err) {
 			failure = err
 		}
 	}
@@ -146,11 +146,11 @@ func (sh *shard) exchange(batch []request, confirm bool) {
 }
 
 // sendable fails the requests that are out of time and flattens the rest.
-func sendable(batch []request) (calls []*Call, deadline time.Time) {
+func (sh *shard) sendable(batch []request) (calls []*Call, deadline time.Time) {
 	now := time.Now()
 	for _, r := range batch {
 		switch {
-		case !r.deadline.After(now):
+		case !r.deadline.After(now) && !sh.store.extend(r.deadline).After(now):
 			fail(r.calls, errBacklog)
 		case len(batch) == 1:
 			return r.calls, r.deadline

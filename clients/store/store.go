@@ -3,7 +3,7 @@
 //
 // It guarantees that:
 //
-//   - every command has a deadline, and nothing waits past it;
+//   - no call waits longer than Config.Timeout for a server that is silent;
 //   - a command that may have run is never sent again, unless it is a read and
 //     Config.Retry asks;
 //   - after three failures in a row a server is marked down, and commands fail
@@ -12,11 +12,15 @@
 //
 // Concurrent callers share pipelines. A context is checked before its command
 // is sent, but does not interrupt the wait for the reply.
+//
+// A program needs [Config], [New], [Store.Connect], [Store.Close] and the errors.
+// Names that are marked unstable, and their methods, may change in any release.
 package store
 
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"log/slog"
 	"strings"
@@ -52,13 +56,15 @@ type Config struct {
 	URL string
 	// Mode defaults to Standalone.
 	Mode Mode
-	// Timeout is the deadline of every command; 0 means DefaultTimeout.
+	// Timeout is how long a command waits for its reply; 0 means DefaultTimeout.
+	// On a far server each step of opening a connection gets as long again.
 	Timeout time.Duration
 	// ReplicaAcks is how many replicas must have a confirmed write. 0 means
 	// all that the server has, or had until a few seconds ago.
 	ReplicaAcks int
 	// TLS replaces the defaults of a rediss:// URL, for a private CA or a
-	// client certificate.
+	// client certificate. Without a ServerName, a node's certificate must be for
+	// its own name or for the URL's host.
 	TLS *tls.Config
 	// Credentials replaces the URL's user and password with rotating ones.
 	Credentials auth.StreamingCredentialsProvider
@@ -71,6 +77,8 @@ type Config struct {
 	// Stagger is the longest that Connect waits before it connects.
 	Stagger time.Duration
 	// Logger hears when a server goes down or comes back; nil means slog.Default().
+	// The newest Store's also gets go-redis's own log, which is one for the
+	// process, unless the program calls redis.SetLogger.
 	Logger *slog.Logger
 }
 
@@ -88,8 +96,12 @@ type Store struct {
 	shards sync.Map // address -> *shard
 
 	refusal atomic.Pointer[refusal]
-	// timed is the context that until made last.
-	timed atomic.Pointer[context.Context]
+	// lastContext is the context that until made last.
+	lastContext atomic.Pointer[callContext]
+	// slowReplyAt is when a server last answered slowly; see deadline.go.
+	slowReplyAt atomic.Pointer[time.Time]
+	// certifiedAs has, by address, the name on a certificate that was not the one expected.
+	certifiedAs sync.Map
 
 	// life ends at Close, and with it the probes that wg counts.
 	life context.Context
@@ -104,24 +116,32 @@ func New(cfg Config) (*Store, error) {
 	if cfg.Mode == "" {
 		cfg.Mode = Standalone
 	}
-	if cfg.Timeout < 0 {
-		return nil, fmt.Errorf("store: Timeout %s is negative; use 0 for %s", cfg.Timeout, DefaultTimeout)
-	}
 	if cfg.Timeout == 0 {
 		cfg.Timeout = DefaultTimeout
 	}
 	if cfg.Logger == nil {
 		cfg.Logger = slog.Default()
 	}
-	if err := cfg.checkPolicies(); err != nil {
+	if err := cfg.check(); err != nil {
 		return nil, fmt.Errorf("store: %w", err)
 	}
 	s := &Store{cfg: cfg}
-	if err := s.connect(); err != nil {
+	if err := s.buildClient(); err != nil {
 		return nil, fmt.Errorf("store: %w", err)
 	}
 	s.life, s.end = context.WithCancel(context.Background())
+	driverLog.sendTo(cfg.Logger)
 	return s, nil
+}
+
+func (c Config) check() error {
+	switch {
+	case c.Timeout < time.Millisecond:
+		return fmt.Errorf("a Timeout of %s is under a millisecond; give it a unit, as in 250 * time.Millisecond, or use 0 for %s", c.Timeout, DefaultTimeout)
+	case c.Stagger != 0 && c.Stagger < time.Millisecond:
+		return fmt.Errorf("a Stagger of %s is under a millisecond; give it a unit, as in 5 * time.Second, or use 0 for none", c.Stagger)
+	}
+	return errors.Join(c.Retry.check(), c.Breaker.check())
 }
 
 // Close stops the probes and drops the connections, also during an outage.
@@ -160,6 +180,8 @@ func (s *Store) background(f func()) {
 
 // Client returns the go-redis client in use, for diagnostics. Do not keep it:
 // the Store replaces it to reconnect.
+//
+// Unstable: it is exported for recalc's own packages.
 func (s *Store) Client() redis.UniversalClient {
 	if s.cluster != nil {
 		return s.cluster
@@ -168,6 +190,8 @@ func (s *Store) Client() redis.UniversalClient {
 }
 
 // Slotted reports whether the keys of one call must share a cluster slot.
+//
+// Unstable: it is exported for recalc's own packages.
 func (s *Store) Slotted() bool {
 	return s.cfg.Mode == Cluster || s.cfg.Mode == Proxy
 }
@@ -175,12 +199,14 @@ func (s *Store) Slotted() bool {
 // Down reports whether a server that is in use is marked down.
 func (s *Store) Down() bool {
 	down := s.cluster != nil && s.slots.err() != nil
-	s.eachShard(func(sh *shard) { down = down || sh.health.err() != nil || sh.tripped() })
+	s.eachShard(func(sh *shard) { down = down || sh.health.err() != nil })
 	return down
 }
 
 // Sibling names a key that starts with key, so that the same ACL pattern
 // covers it, and lies in key's cluster slot.
+//
+// Unstable: it is exported for recalc's own packages.
 func Sibling(key, role string) string {
 	if strings.Contains(key, "{") {
 		return key + ":" + role

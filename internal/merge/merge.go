@@ -1,8 +1,8 @@
 // Package merge lets concurrent callers share one round trip.
 //
-// A caller that finds the lane free runs at once, on its own goroutine, so an
-// idle system pays nothing. Callers that arrive while it is busy form
-// a batch, which its first member runs for all of them. No goroutine is started.
+// A caller that finds nothing under way runs at once, on its own goroutine, so an
+// idle system pays nothing. Callers that arrive meanwhile form a batch, which
+// its first member runs for all of them. No goroutine is started.
 package merge
 
 import (
@@ -13,23 +13,23 @@ import (
 )
 
 const (
-	// One lane makes large batches, which is what saves work on a near server.
-	// On a stalled one, a batch that has waited this long takes a spare lane.
-	patience   = 500 * time.Microsecond
-	spareLanes = 31
-	// After so many runs in a row that outlasted patience, the server is taken
+	// Running one batch at a time makes them large, which saves work on a near
+	// server. On a stalled one, a batch that has waited this long takes a spare slot.
+	maxWait    = 500 * time.Microsecond
+	spareSlots = 31
+	// After so many runs in a row that outlasted maxWait, the server is taken
 	// to be far. Waiting would then only add to every round trip.
 	slowRunsWhenFar = 16
 
 	// MaxRuns is the most batches that a Group runs at once.
-	MaxRuns = 1 + spareLanes
+	MaxRuns = 1 + spareSlots
 )
 
 // Group merges items into batches.
 type Group[T any] struct {
 	run       func([]T)
 	maxWeight int
-	lane      chan struct{}
+	first     chan struct{} // the slot of the one batch that normally runs
 	spare     chan struct{}
 	slowRuns  atomic.Int64
 
@@ -49,17 +49,17 @@ func New[T any](maxWeight int, run func([]T)) *Group[T] {
 	return &Group[T]{
 		run:       run,
 		maxWeight: maxWeight,
-		lane:      make(chan struct{}, 1),
-		spare:     make(chan struct{}, spareLanes),
+		first:     make(chan struct{}, 1),
+		spare:     make(chan struct{}, spareSlots),
 	}
 }
 
 // Do returns once a batch holding item has run.
 func (g *Group[T]) Do(item T, weight int) {
 	select {
-	case g.lane <- struct{}{}:
+	case g.first <- struct{}{}:
 		g.timedRun([]T{item})
-		<-g.lane
+		<-g.first
 		return
 	default:
 	}
@@ -76,41 +76,41 @@ func (g *Group[T]) Do(item T, weight int) {
 	g.open = b
 	g.mu.Unlock()
 
-	lane := g.awaitLane()
+	slot := g.awaitSlot()
 	g.mu.Lock()
 	if g.open == b {
 		g.open = nil
 	}
 	g.mu.Unlock()
 	g.timedRun(b.items)
-	<-lane
+	<-slot
 	close(b.done)
 }
 
 func (g *Group[T]) timedRun(items []T) {
 	began := time.Now()
-	if g.run(items); time.Since(began) > patience {
+	if g.run(items); time.Since(began) > maxWait {
 		g.slowRuns.Add(1)
 	} else {
 		g.slowRuns.Store(0)
 	}
 }
 
-func (g *Group[T]) awaitLane() chan struct{} {
+func (g *Group[T]) awaitSlot() chan struct{} {
 	if g.slowRuns.Load() >= slowRunsWhenFar {
 		runtime.Gosched() // callers that are ready to run still join
 	} else {
-		timer := time.NewTimer(patience)
+		timer := time.NewTimer(maxWait)
 		defer timer.Stop()
 		select {
-		case g.lane <- struct{}{}:
-			return g.lane
+		case g.first <- struct{}{}:
+			return g.first
 		case <-timer.C:
 		}
 	}
 	select {
-	case g.lane <- struct{}{}:
-		return g.lane
+	case g.first <- struct{}{}:
+		return g.first
 	case g.spare <- struct{}{}:
 		return g.spare
 	}

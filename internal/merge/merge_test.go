@@ -54,7 +54,7 @@ func TestOnAFarServerNoCallerWaitsForAnother(t *testing.T) {
 			defer synctest.Wait()
 			return time.Since(began)
 		}
-		assert.Equal(t, patience+roundTrip, behindAnother())
+		assert.Equal(t, maxWait+roundTrip, behindAnother())
 		for range slowRunsWhenFar {
 			g.Do(0, 1)
 		}

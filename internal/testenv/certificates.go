@@ -19,9 +19,9 @@ import (
 
 // certificates is a private CA, and what it issued to a server and a client.
 type certificates struct {
-	caFile         string
-	server, client identity
-	clientConfig   *tls.Config
+	caFile             string
+	ca, server, client identity
+	clientConfig       *tls.Config
 }
 
 // identity is a certificate and its key, in memory and as PEM files.
@@ -37,7 +37,7 @@ func newCertificates(t testing.TB) *certificates {
 		Subject: pkix.Name{CommonName: "ca"},
 		IsCA:    true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign,
 	})
-	c := &certificates{caFile: ca.certFile}
+	c := &certificates{ca: ca, caFile: ca.certFile}
 	c.server = issue(t, dir, &ca, &x509.Certificate{
 		Subject:     pkix.Name{CommonName: "server"},
 		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},

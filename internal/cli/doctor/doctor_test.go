@@ -20,19 +20,19 @@ import (
 	"github.com/recalc/recalc/internal/testenv"
 )
 
-// patient is a store and a source to examine.
-type patient struct {
+// subject is a store and a source to examine.
+type subject struct {
 	t      *testing.T
 	store  *testenv.Server
 	source *testenv.Source
 	ids    map[string]string
 }
 
-func admit(t *testing.T, topology testenv.Topology, opts ...testenv.Option) *patient {
-	return &patient{t: t, store: testenv.Real(t, append(opts, testenv.On(topology))...), source: testenv.NewSource(t)}
+func newSubject(t *testing.T, topology testenv.Topology, opts ...testenv.Option) *subject {
+	return &subject{t: t, store: testenv.Real(t, append(opts, testenv.On(topology))...), source: testenv.NewSource(t)}
 }
 
-func (p *patient) examine(changes ...string) []Finding {
+func (p *subject) examine(changes ...string) []Finding {
 	env := testenv.Variables([]string{"JWT_SECRET=" + testenv.Secret, "PRODUCTS_SERVICE_URL=" + p.source.URL}, p.store.Env(), changes)
 	findings, err := Run(p.t.Context(), config.EnvOf(env), p.ids)
 	require.NoError(p.t, err)
@@ -45,7 +45,7 @@ func (p *patient) examine(changes ...string) []Finding {
 }
 
 // expect demands that the first finding of a check has the verdict, and mentions text.
-func (p *patient) expect(check string, verdict Verdict, text string, changes ...string) {
+func (p *subject) expect(check string, verdict Verdict, text string, changes ...string) {
 	p.t.Helper()
 	findings := p.examine(changes...)
 	i := slices.IndexFunc(findings, func(f Finding) bool { return f.Check == check })
@@ -54,7 +54,7 @@ func (p *patient) expect(check string, verdict Verdict, text string, changes ...
 	require.Contains(p.t, findings[i].Detail+" "+findings[i].Fix, text)
 }
 
-func (p *patient) setUser(rules string) {
+func (p *subject) setUser(rules string) {
 	args := []any{"acl", "setuser", testenv.RestrictedUser}
 	for rule := range strings.FieldsSeq(rules) {
 		args = append(args, rule)
@@ -62,14 +62,14 @@ func (p *patient) setUser(rules string) {
 	p.store.DoAll(args...)
 }
 
-func (p *patient) isRedis6() bool {
+func (p *subject) isRedis6() bool {
 	return strings.HasPrefix(p.store.Nodes()[0].Info("server", "redis_version"), "6.")
 }
 
 func TestThePrintedACLPassesOnEveryTopologyAndNothingIsWritten(t *testing.T) {
 	for _, topology := range testenv.Topologies {
 		t.Run(string(topology), func(t *testing.T) {
-			p := admit(t, topology, testenv.Restricted(testenv.KeyPrefix))
+			p := newSubject(t, topology, testenv.Restricted(testenv.KeyPrefix))
 			line, err := acl.User{Name: "u", Password: "p", Owns: []cache.Namespace{{Service: "products-sync-service"}}, Cluster: topology == testenv.Cluster}.Line()
 			require.NoError(t, err)
 			p.setUser("resetkeys -@all " + line[strings.Index(line, "~"):])
@@ -100,7 +100,7 @@ func TestThePrintedACLPassesOnEveryTopologyAndNothingIsWritten(t *testing.T) {
 }
 
 func TestEachMissingGrantIsNamed(t *testing.T) {
-	p := admit(t, testenv.ACL)
+	p := newSubject(t, testenv.ACL)
 	names := []string{"info", "wait"}
 	for _, trial := range trials {
 		names = append(names, strings.Fields(trial)[0])
@@ -118,7 +118,7 @@ func TestEachMissingGrantIsNamed(t *testing.T) {
 }
 
 func TestAClusterReplicasGrantsCountToo(t *testing.T) {
-	p := admit(t, testenv.Cluster, testenv.Restricted(testenv.KeyPrefix))
+	p := newSubject(t, testenv.Cluster, testenv.Restricted(testenv.KeyPrefix))
 	replica := p.store.Replica("k")
 	replica.Do("acl", "setuser", testenv.RestrictedUser, "-eval")
 	p.store.Primary("k").Do("set", "k", "v") // the slot table leaves out a replica that has had no write
@@ -131,7 +131,7 @@ func TestAClusterReplicasGrantsCountToo(t *testing.T) {
 
 func TestEveryCommandOfTheScriptsHasATrial(t *testing.T) {
 	root, calls := os.DirFS(testenv.Root(t)), regexp.MustCompile(`'([A-Z]{3,})'`)
-	known, checked := admit(t, testenv.Standalone).store.Client.Command(t.Context()).Val(), 0
+	known, checked := newSubject(t, testenv.Standalone).store.Client.Command(t.Context()).Val(), 0
 	for _, dir := range []string{"queue", "lock", "reconcile", "cache", "clients/source"} {
 		scripts, _ := fs.Glob(root, dir+"/*.lua")
 		for _, script := range scripts {
@@ -150,7 +150,7 @@ func TestEveryCommandOfTheScriptsHasATrial(t *testing.T) {
 }
 
 func TestWhatAManagedServerHidesIsUnknown(t *testing.T) {
-	p := admit(t, testenv.ACL)
+	p := newSubject(t, testenv.ACL)
 	p.setUser("-info")
 	for _, check := range []string{"version", "eviction", "memory", "persistence", "replicas"} {
 		p.expect(check, Unknown, "does not show", "REPLICA_ACKS=0")
@@ -161,7 +161,7 @@ func TestWhatAManagedServerHidesIsUnknown(t *testing.T) {
 }
 
 func TestAServersSettingsAreJudged(t *testing.T) {
-	p := admit(t, testenv.Standalone)
+	p := newSubject(t, testenv.Standalone)
 	set := func(name, value string) { p.store.DoAll("config", "set", name, value) }
 	set("maxmemory", "0")
 	p.expect("memory", Warn, "no maxmemory")
@@ -187,7 +187,7 @@ func TestAServersSettingsAreJudged(t *testing.T) {
 }
 
 func TestAnAppendOnlyFileThatCannotBeReplayedFails(t *testing.T) {
-	p := admit(t, testenv.DurableQueue, testenv.Restricted(testenv.KeyPrefix))
+	p := newSubject(t, testenv.DurableQueue, testenv.Restricted(testenv.KeyPrefix))
 	if p.isRedis6() {
 		t.Skip("Redis 6 replays without a user")
 	}
@@ -203,7 +203,7 @@ func TestAnAppendOnlyFileThatCannotBeReplayedFails(t *testing.T) {
 }
 
 func TestReplicasAreCounted(t *testing.T) {
-	p := admit(t, testenv.Sentinel)
+	p := newSubject(t, testenv.Sentinel)
 	p.expect("replicas", OK, "1 online")
 	p.expect("replicas", Warn, "a failover can lose", "REPLICA_ACKS=0")
 	replica := p.store.Replica("k")
@@ -211,7 +211,7 @@ func TestReplicasAreCounted(t *testing.T) {
 }
 
 func TestAFailedConnectionSaysWhyAndShowsNoPassword(t *testing.T) {
-	p := admit(t, testenv.Standalone)
+	p := newSubject(t, testenv.Standalone)
 	wrong := "CACHE_URL=redis://:not-the-password@" + p.store.Nodes()[0].Addr
 	p.expect("connection", Fail, "check the user and password", wrong)
 	p.expect("connection", Fail, "not a cluster", "CACHE_MODE=cluster")
@@ -227,7 +227,7 @@ func TestAFailedConnectionSaysWhyAndShowsNoPassword(t *testing.T) {
 }
 
 func TestASourcesAnswerIsJudged(t *testing.T) {
-	p := admit(t, testenv.Standalone)
+	p := newSubject(t, testenv.Standalone)
 	p.expect(testenv.Aggregate, OK, "made-up id")
 	for status, verdict := range map[int]Verdict{404: Unknown, 429: Warn, 401: Fail, 503: Fail} {
 		p.source.Fail(status)
@@ -242,7 +242,7 @@ func TestASourcesAnswerIsJudged(t *testing.T) {
 }
 
 func TestASourceSlowerThanItsLoadTimeoutFails(t *testing.T) {
-	p := admit(t, testenv.Standalone)
+	p := newSubject(t, testenv.Standalone)
 	path := filepath.Join(t.TempDir(), "recalc.yaml")
 	require.NoError(t, os.WriteFile(path, []byte(`
 service: shop
@@ -257,8 +257,33 @@ aggregates:
 }
 
 func TestBytesPerIDCoversAWaitingUUID(t *testing.T) {
-	node := admit(t, testenv.Standalone).store.Nodes()[0]
+	node := newSubject(t, testenv.Standalone).store.Nodes()[0]
 	ids := testenv.IDs(strings.Repeat("f", 30), 20_000)
 	require.NoError(t, node.Client.SAdd(t.Context(), "queue", ids).Err())
 	require.Less(t, node.Client.MemoryUsage(t.Context(), "queue", 0).Val(), int64(len(ids)*bytesPerID))
+}
+
+func TestAFarStoreIsJudgedByTheReplicasOwnDeadline(t *testing.T) {
+	t.Parallel()
+	p := newSubject(t, testenv.TLS)
+	var link *testenv.Link
+	p.store, link = p.store.Linked(t)
+	link.Delay(90 * time.Millisecond)
+
+	p.expect("connection", OK, "logged in", "CACHE_COMMAND_TIMEOUT_MS=400")
+	p.expect("connection", Fail, "raise CACHE_COMMAND_TIMEOUT_MS", "CACHE_COMMAND_TIMEOUT_MS=50")
+}
+
+func TestAServerWithoutWaitNamesTheSettingAndItsCost(t *testing.T) {
+	t.Parallel()
+	p := newSubject(t, testenv.Standalone, testenv.Configured(`rename-command WAIT ""`))
+	primary := p.store.Nodes()[0]
+	p.expect("replicas", Warn, "REPLICA_ACKS=0")
+	p.expect("replicas", OK, "none is waited for", "REPLICA_ACKS=0")
+
+	testenv.Real(t, testenv.On(testenv.Standalone)).Nodes()[0].Follow(primary)
+	testenv.Await(t, "the replica", func() bool { return strings.Contains(primary.Info("replication", "slave0"), "state=online") })
+
+	p.expect("replicas", Fail, "REPLICA_ACKS=0 to do without, at the cost that a failover can lose accepted ids")
+	p.expect("replicas", Warn, "a failover can lose accepted ids", "REPLICA_ACKS=0")
 }

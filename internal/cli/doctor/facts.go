@@ -17,6 +17,7 @@ type facts struct {
 	info map[string]string
 	// full and readOnly come from a refused write, so they are known even without INFO.
 	full, readOnly bool
+	noWait         bool // the server does not have WAIT
 }
 
 func learn(ctx context.Context, node *redis.Client, absentKey string) (facts, error) {
@@ -39,6 +40,7 @@ func learn(ctx context.Context, node *redis.Client, absentKey string) (facts, er
 	}
 	err = node.Do(ctx, "set", absentKey, "v", "xx").Err()
 	f.full, f.readOnly = redis.HasErrorPrefix(err, "OOM"), redis.HasErrorPrefix(err, "READONLY")
+	f.noWait = isUnknownCommand(node.Do(ctx, "wait", 0, 1).Err())
 	return f, nil
 }
 

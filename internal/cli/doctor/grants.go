@@ -97,7 +97,7 @@ func (l *lack) try(ctx context.Context, node *redis.Client, trials []string, p p
 			l.rules = once(l.rules, "+"+reply.Name())
 		case redis.IsPermissionError(err):
 			l.rules = once(l.rules, p.pattern)
-		// A server that hides replication has neither of these, and the store does without.
+		// The check of the replicas judges a server without these two.
 		case isUnknownCommand(err) && reply.Name() != "wait" && reply.Name() != "info":
 			l.commands = once(l.commands, strings.ToUpper(reply.Name()))
 		}

@@ -130,6 +130,8 @@ func (s server) replicas(f facts) Finding {
 	switch role := f.info["role"]; {
 	case f.readOnly || role == "slave":
 		return found(Fail, "this server is itself a replica").fix("point %sURL at the primary", s.prefix)
+	case f.noWait:
+		return withoutWait(online, acks)
 	case role == "":
 		return hidden("its replicas", "REPLICA_ACKS is their number, or 0 if it has no WAIT")
 	case acks > online:
@@ -142,4 +144,18 @@ func (s server) replicas(f facts) Finding {
 		return found(Warn, "none online, so nothing can take over").fix("start a replica")
 	}
 	return found(OK, "none")
+}
+
+// withoutWait judges a server whose replicas cannot confirm an enqueue.
+func withoutWait(online, acks int) Finding {
+	const fix = "set REPLICA_ACKS=0 to do without, at the cost that a failover can lose accepted ids; or use a server that has WAIT"
+	switch {
+	case acks == store.NoAcks && online == 0:
+		return found(OK, "none shown, and none is waited for")
+	case acks == store.NoAcks:
+		return found(Warn, "%d online, but the server has no WAIT, so a failover can lose accepted ids", online).fix("to keep them, use a server that has WAIT, and unset REPLICA_ACKS=0")
+	case online > 0 || acks > 0:
+		return found(Fail, "%d online, but the server has no WAIT, so every enqueue is refused", online).fix(fix)
+	}
+	return found(Warn, "none shown; the server has no WAIT, so every enqueue will be refused once it shows one").fix(fix)
 }

@@ -20,9 +20,9 @@ import (
 	"github.com/recalc/recalc/internal/service/config"
 )
 
-// patience replaces a shorter command deadline, so that a slow server is
-// reported as slow rather than as absent.
-const patience = 3 * time.Second
+// longTimeout replaces a shorter command deadline in the checks, so that a slow
+// server is reported as slow rather than as absent.
+const longTimeout = 3 * time.Second
 
 // server is a store in the settings.
 type server struct {
@@ -58,7 +58,7 @@ func (s server) check(ctx context.Context) []Finding {
 			fix("set CACHE_URL to a Redis or Valkey server, unless this is a trial").of(s.name, "connection")}
 	}
 	cfg := s.cfg
-	cfg.Timeout, cfg.Logger = max(cfg.Timeout, patience), slog.New(slog.DiscardHandler)
+	cfg.Timeout, cfg.Logger = max(cfg.Timeout, longTimeout), slog.New(slog.DiscardHandler)
 	st, err := store.New(cfg)
 	if err != nil {
 		return []Finding{found(Fail, "%v", err).fix("correct %sURL", s.prefix).of(s.name, "connection")}
@@ -68,6 +68,10 @@ func (s server) check(ctx context.Context) []Finding {
 	findings := []Finding{s.connection(ctx, st).of(s.name, "connection")}
 	if findings[0].Verdict == Fail {
 		return findings
+	}
+	if err := s.connectAsServe(ctx); err != nil {
+		findings[0] = found(Fail, "the server answers, but not within the %s that commands have: %v", s.cfg.Timeout, err).
+			fix("run recalc nearer the server, or raise CACHE_COMMAND_TIMEOUT_MS").of(s.name, "connection")
 	}
 	mode := s.mode(ctx, st)
 	if findings = append(findings, mode.of(s.name, "mode")); mode.Verdict == Fail {
@@ -86,7 +90,7 @@ func (s server) connection(ctx context.Context, st *store.Store) Finding {
 	// The store's own errors name the fix. Any refusal that is about grants or
 	// modes shows that the login worked, and has a check of its own.
 	err := st.Command("exists", []string{s.probes[0].key}).Run(ctx).Err()
-	if _, answered := errors.AsType[redis.Error](err); err != nil && !answered && !errors.Is(err, store.ErrDenied) {
+	if err != nil && !answered(err) && !errors.Is(err, store.ErrDenied) {
 		return found(Fail, "%v", err).fix("check that the server runs, and the host, port and scheme (rediss:// for TLS) of %sURL", s.prefix)
 	}
 	best := time.Duration(0)
@@ -104,6 +108,25 @@ func (s server) connection(ctx context.Context, st *store.Store) Finding {
 		return found(Warn, "a round trip takes %s, and commands have %s", best, s.cfg.Timeout).fix("run recalc nearer the server, or raise CACHE_COMMAND_TIMEOUT_MS")
 	}
 	return found(OK, "logged in; a round trip takes %s", best)
+}
+
+// connectAsServe makes a first call on a new connection, under the replica's own
+// deadline. It tries a few times, since one stall says little.
+func (s server) connectAsServe(ctx context.Context) (err error) {
+	cfg := s.cfg
+	cfg.Logger = slog.New(slog.DiscardHandler)
+	for range 3 {
+		var st *store.Store
+		if st, err = store.New(cfg); err != nil {
+			return err
+		}
+		err = st.Command("exists", []string{s.probes[0].key}).Run(ctx).Err()
+		st.Close()
+		if err == nil || answered(err) || errors.Is(err, store.ErrDenied) {
+			return nil
+		}
+	}
+	return err
 }
 
 // mode goes by what the server does with keys, since a proxy may hide what it is.

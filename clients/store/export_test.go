@@ -1,0 +1,6 @@
+package store
+
+import "github.com/redis/go-redis/v9"
+
+// RestoreDriverLog undoes testenv's silencing of go-redis.
+func RestoreDriverLog() { redis.SetLogger(&driverLog) }

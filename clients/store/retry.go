@@ -1,0 +1,53 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/recalc/recalc/internal/sleep"
+)
+
+// MaxAttempts is the most that a Retry may make.
+const MaxAttempts = 10
+
+// Retry sends a GET or MGET again when it got no answer. No other command is
+// safe to repeat, so no other is. The zero Retry repeats nothing.
+type Retry struct {
+	// Attempts counts the first one, and each has its own deadline.
+	Attempts int
+	// Interval is the pause between attempts. Exponential doubles it each time.
+	Interval    time.Duration
+	Exponential bool
+}
+
+func (r Retry) check() error {
+	if r.Attempts < 0 || r.Attempts > MaxAttempts || r.Interval != 0 && r.Interval < time.Millisecond {
+		return fmt.Errorf("%d attempts, %s apart, are out of range; use up to %d, and an interval of 0, or of 1ms or more", r.Attempts, r.Interval, MaxAttempts)
+	}
+	return nil
+}
+
+// retry gives the reads among calls their further attempts.
+func (s *Store) retry(ctx context.Context, calls []*Call) {
+	pause := s.cfg.Retry.Interval
+	for range s.cfg.Retry.Attempts - 1 {
+		var again []*Call
+		for _, c := range calls {
+			if (c.command == "get" || c.command == "mget") && c.err != nil && !answered(c.err) && !errors.Is(c.err, errMarkedDown) {
+				again = append(again, c)
+			}
+		}
+		if len(again) == 0 {
+			return
+		}
+		if sleep.For(ctx, pause); ctx.Err() != nil {
+			return
+		}
+		s.attempt(again)
+		if s.cfg.Retry.Exponential {
+			pause *= 2
+		}
+	}
+}
