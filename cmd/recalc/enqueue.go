@@ -1,6 +1,8 @@
 package main
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -16,21 +18,22 @@ import (
 	"github.com/recalc/recalc/internal/keys"
 	"github.com/recalc/recalc/internal/service/auth"
 	"github.com/recalc/recalc/internal/service/config"
+	"github.com/recalc/recalc/status"
 )
 
 type enqueueOptions struct {
 	*remote
-	file, column string
-	header       bool
-	skip         int
-	wait         time.Duration
+	file, column              string
+	header, exact, background bool
+	skip                      int
+	wait                      time.Duration
 }
 
 func newEnqueueCommand(env config.Env) *cobra.Command {
 	o := &enqueueOptions{remote: newRemote(env, auth.Enqueue)}
-	o.mints = auth.Read // to see how full the queue is
+	o.mints = auth.Read // to see its rule for ids, and how full it is
 	transport := http.DefaultTransport.(*http.Transport).Clone()
-	transport.MaxIdleConnsPerHost = feed.Lanes
+	transport.MaxIdleConnsPerHost = feed.Parallel
 	o.patience = recalc.Config{RetryFor: recalc.NoRetry, Timeout: 30 * time.Second, Transport: transport}
 
 	cmd := o.command(&cobra.Command{
@@ -40,10 +43,13 @@ func newEnqueueCommand(env config.Env) *cobra.Command {
 		Long: `Ask for ids to be recomputed. A list has one id a line, or is a column of a CSV
 table, as any editor or spreadsheet saves it. Every id is checked before any is sent.
 
+Their stored values expire within seconds. For a backfill use --background, which
+expires nothing and recomputes the ids when live changes leave room.
+
 A list that is longer than the queue goes in as fast as the queue drains, and
 leaves a quarter of it free for the services' own requests.`,
 		Example: `  recalc enqueue categoryStats books games
-  recalc enqueue categoryStats --file ids.txt
+  recalc enqueue categoryStats --background --file ids.txt
   recalc enqueue categoryStats --file export.csv --column category_id
   psql -Atc 'select id from categories' | recalc enqueue categoryStats -`,
 		Args: arguments("NAME", "[ID...]"),
@@ -52,6 +58,8 @@ leaves a quarter of it free for the services' own requests.`,
 	cmd.Flags().BoolVar(&o.header, "header", false, "skip the list's first line, which is a heading")
 	cmd.Flags().StringVar(&o.column, "column", "", "the list is a CSV table, with the ids under this `heading`")
 	cmd.MarkFlagsMutuallyExclusive("header", "column")
+	cmd.Flags().BoolVar(&o.exact, "exact", false, "take each line or cell as an id just as it stands, with any commas and quotes")
+	cmd.Flags().BoolVar(&o.background, "background", false, "recompute when there is room, and expire nothing")
 	cmd.Flags().IntVar(&o.skip, "skip", 0, "leave out the first `n` ids, to go on after an interruption")
 	cmd.Flags().DurationVar(&o.wait, "wait", 10*time.Minute, "give up after this long without room or an answer; 0 does not wait")
 	return cmd
@@ -59,7 +67,7 @@ leaves a quarter of it free for the services' own requests.`,
 
 func (o *enqueueOptions) run(cmd *cobra.Command, client *recalc.Client, args []string) error {
 	name := args[0]
-	ids, err := o.gather(cmd, name, args[1:])
+	ids, err := o.gather(cmd, client, name, args[1:])
 	if err != nil {
 		return err
 	}
@@ -67,10 +75,14 @@ func (o *enqueueOptions) run(cmd *cobra.Command, client *recalc.Client, args []s
 		return usageError("--skip is %d, but there are %s", o.skip, console.Plural(len(ids), "id"))
 	}
 	ids = ids[o.skip:]
+	if len(ids) > status.MaxIDsPerRequest && !o.background {
+		fmt.Fprintf(cmd.ErrOrStderr(), "Warning: the stored values of these %s expire within seconds of being sent, and are missing until recomputed.\n"+
+			"For a backfill, press Ctrl-C and use --background, which expires nothing.\n", console.Plural(len(ids), "id"))
+	}
 
 	progress := console.NewProgress(cmd.ErrOrStderr(), len(ids))
 	result, err := feed.Send(cmd.Context(), feed.Config{
-		Client: client, Queue: name, Patience: o.wait,
+		Client: client, Queue: name, Background: o.background, Patience: o.wait,
 		OnSent: progress.Sent, OnFull: progress.Full, OnRetry: progress.Retrying,
 	}, ids)
 	progress.End()
@@ -92,16 +104,16 @@ func (o *enqueueOptions) run(cmd *cobra.Command, client *recalc.Client, args []s
 }
 
 // gather returns the ids of the command line or of its list, all checked.
-func (o *enqueueOptions) gather(cmd *cobra.Command, name string, given []string) ([]string, error) {
-	rule := keys.MixedCase
-	if name == config.BuiltInName {
-		rule = keys.LowerCase
-	}
+func (o *enqueueOptions) gather(cmd *cobra.Command, client *recalc.Client, name string, given []string) ([]string, error) {
 	if len(given) == 1 && given[0] == "-" && o.file == "" {
 		o.file, given = "-", nil
 	}
 	if (o.file == "") == (len(given) == 0) {
 		return nil, usageError("give either ids, or a list with --file PATH or -")
+	}
+	rule, err := ruleOf(cmd.Context(), client, name)
+	if err != nil {
+		return nil, err
 	}
 	if o.file != "" {
 		return o.readList(cmd, rule)
@@ -112,6 +124,18 @@ func (o *enqueueOptions) gather(cmd *cobra.Command, name string, given []string)
 		}
 	}
 	return given, nil
+}
+
+// ruleOf asks which ids an aggregate accepts. If the service answers but does not
+// say, as to a token that cannot read, it is the widest rule, and the service
+// checks each request.
+func ruleOf(ctx context.Context, client *recalc.Client, name string) (keys.IDRule, error) {
+	q, err := client.Queue(ctx, name)
+	if err != nil && recalc.CodeOf(err) == "" {
+		return 0, err
+	}
+	rule, _ := keys.RuleNamed(q.IDs)
+	return cmp.Or(rule, keys.Text), nil
 }
 
 func (o *enqueueOptions) readList(cmd *cobra.Command, rule keys.IDRule) ([]string, error) {
@@ -126,15 +150,13 @@ func (o *enqueueOptions) readList(cmd *cobra.Command, rule keys.IDRule) ([]strin
 		return nil, err
 	}
 	defer in.Close()
-	var ids []string
-	if o.column != "" {
-		ids, err = idlist.ReadColumn(in, rule, o.column)
-	} else {
-		ids, err = idlist.Read(in, rule, header)
-	}
+	list, err := idlist.Read(in, idlist.Options{Rule: rule, Header: header, Column: o.column, Exact: o.exact})
 	if err != nil {
 		faults := strings.ReplaceAll(err.Error(), "\n", "\n  ")
 		return nil, exitError{exitFailure, fmt.Errorf("nothing was sent. In %s:\n  %s", console.Text(inputName(o.file)), faults)}
 	}
-	return ids, nil
+	for _, note := range list.Notes {
+		fmt.Fprintln(cmd.ErrOrStderr(), note)
+	}
+	return list.IDs, nil
 }

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"encoding/json"
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 
@@ -9,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/recalc/recalc/internal/testenv"
+	"github.com/recalc/recalc/status"
 )
 
 func TestABadLineStopsTheWholeList(t *testing.T) {
@@ -59,4 +62,30 @@ func TestAWrongAddressIsNotWaitedFor(t *testing.T) {
 	o := newOperator(t)
 	o.replica.Kill()
 	require.NotContains(t, o.expect("enqueue Q a", exitFailure, "RECALC_URL"), "Waiting")
+}
+
+func TestAListLargerThanTheQueueIsSplit(t *testing.T) {
+	o := newOperator(t, "MAX_QUEUE_SIZE=60")
+	ids := testenv.IDs("id", 100)
+	require.Equal(t, http.StatusRequestEntityTooLarge, o.replica.Enqueue(ids...).Status)
+	o.ends(o.start("enqueue Q - --json", strings.Join(ids, "\n")), 0, `"sent": 100`, `"queued": 100`)
+	o.fleet.AwaitFresh(ids...)
+}
+
+func TestABackfillExpiresNothingAndALongListIsWarned(t *testing.T) {
+	o := newOperator(t, "ROLE=api")
+	ids := testenv.IDs("id", 1001)
+	o.expect("get Q "+ids[0], 0)
+	send := func(flags string) (output string, life float64) {
+		output = o.ends(o.start("enqueue Q -"+flags, strings.Join(ids, "\n")), 0, "accepted 1,001 ids")
+		var story status.Story
+		require.NoError(t, json.Unmarshal([]byte(o.expect("inspect Q --json "+ids[0], 0)), &story))
+		return output, story.Entry.TTLSeconds
+	}
+	output, life := send(" --background")
+	require.NotContains(t, output, "Warning")
+	require.Greater(t, life, 100.0)
+	output, life = send("")
+	require.Contains(t, output, "Warning: the stored values of these 1,001 ids expire")
+	require.Less(t, life, 10.0)
 }

@@ -54,7 +54,7 @@ func TestCheckAndTry(t *testing.T) {
 	require.NotContains(t, shown, "s3cr3t")
 	o.expect("try spend bo", 0, "absent\nnull\n")
 	o.expect("try spend cy", exitFailure, "the reply is partial")
-	o.expect("try spend a/../b", exitUsage, "a/b")
+	o.expect("try spend a/../b", exitUsage, "a/../b")
 	o.expect("try spent ada", exitUsage, "this one has spend")
 	o.expect("try --sweep spend", 0, `"not an id"`, "\nada\nbo\n")
 }

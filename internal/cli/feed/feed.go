@@ -1,7 +1,7 @@
 // Package feed sends a long list of ids to a queue, as fast as the queue drains.
 //
-// A list that does not fit at once leaves a quarter of the queue free, so that a
-// backfill does not get the services' own requests refused.
+// A list that does not fit at once leaves a quarter of its lane free, so that it
+// does not get the services' own requests refused.
 package feed
 
 import (
@@ -22,9 +22,11 @@ import (
 )
 
 const (
-	// Lanes is how many requests are under way at once.
-	Lanes     = 4
-	lookEvery = 50 * time.Millisecond
+	// Parallel is how many requests are under way at once.
+	Parallel = 4
+	// leastBackground is the size of the background lane of a queue whose cap is lower.
+	leastBackground = 10_000
+	lookEvery       = 50 * time.Millisecond
 	// retryPause is the wait after a failure that names none of its own.
 	retryPause = 500 * time.Millisecond
 )
@@ -34,6 +36,8 @@ type Config struct {
 	// Client must not retry by itself.
 	Client *recalc.Client
 	Queue  string
+	// Background sends the ids to the background lane.
+	Background bool
 	// Patience is how long to go on while no id is accepted.
 	Patience time.Duration
 	// OnSent hears how many ids from the start of the list have been accepted.
@@ -104,7 +108,7 @@ func (f *feeder) step(ctx context.Context, rest []string) error {
 	}
 	err = f.send(ctx, rest[:n])
 	if f.limit = 2 * n; recalc.CodeOf(err) == status.QueueFull {
-		// A request is admitted whole, so one larger than the queue never would be.
+		// A request is admitted whole, so a smaller one fits sooner.
 		f.limit = (min(n, status.MaxIDsPerRequest) + 1) / 2
 	}
 	return err
@@ -124,46 +128,59 @@ func (f *feeder) room(ctx context.Context, remaining int) (int, error) {
 		return 0, err
 	}
 	f.reached = true
-	room := q.Capacity - q.Depth
+	held, capacity := q.Depth, q.Capacity
+	if f.Background {
+		held, capacity = q.Background, max(q.Capacity, leastBackground)
+	}
+	room := capacity - held
 	if remaining <= room {
 		return remaining, nil
 	}
-	if room -= q.Capacity / 4; room > 0 {
+	if room -= capacity / 4; room > 0 {
 		return room, nil
 	}
 	f.OnFull(q)
-	return 0, fmt.Errorf("%w for the other %d ids: it holds %d of %d, and a long list leaves a quarter free", ErrNoRoom, remaining, q.Depth, q.Capacity)
+	return 0, fmt.Errorf("%w for the other %d ids: it holds %d of %d, and a long list leaves a quarter free", ErrNoRoom, remaining, held, capacity)
 }
 
-// send posts ids in several lanes, and stops at the first failure.
+// send posts ids in several requests at once, and stops at the first failure.
 func (f *feeder) send(ctx context.Context, ids []string) error {
+	enqueue := f.Client.Enqueue
+	if f.Background {
+		enqueue = f.Client.EnqueueBackground
+	}
 	parts := slices.Collect(slices.Chunk(ids, status.MaxIDsPerRequest))
 	var mu sync.Mutex
-	accepted, next := make([]bool, len(parts)), 0
+	accepted, before := make([]int, len(parts)), f.Sent
 
-	lanes, open := errgroup.WithContext(ctx)
-	lanes.SetLimit(Lanes)
+	requests, open := errgroup.WithContext(ctx)
+	requests.SetLimit(Parallel)
+	next := 0 // the first part that is not accepted whole
 	for i, part := range parts {
-		lanes.Go(func() error {
+		requests.Go(func() error {
 			if open.Err() != nil {
 				return ctx.Err()
 			}
-			// Not under open: one lane's failure must not cut off another's answer.
-			reply, err := f.Client.Enqueue(ctx, f.Queue, part...)
-			if err != nil {
+			// Not under open: one request's failure must not cut off another's answer.
+			reply, err := enqueue(ctx, f.Queue, part...)
+			sent := len(part)
+			if partial, ok := errors.AsType[*recalc.PartialError](err); ok {
+				sent, err = partial.Sent, partial.Err
+			} else if err != nil {
 				return err
 			}
 			mu.Lock()
 			defer mu.Unlock()
-			f.Queued, f.reached = f.Queued+reply.Queued, true
-			for accepted[i] = true; next < len(parts) && accepted[next]; next++ {
-				f.Sent += len(parts[next])
+			f.Queued, f.reached, accepted[i] = f.Queued+reply.Queued, true, sent
+			for next < len(parts)-1 && accepted[next] == len(parts[next]) {
+				next++
 			}
+			f.Sent = before + next*status.MaxIDsPerRequest + accepted[next]
 			f.OnSent(f.Sent)
-			return nil
+			return err
 		})
 	}
-	return lanes.Wait()
+	return requests.Wait()
 }
 
 // pauseAfter says whether err may pass, and how long to wait for that.

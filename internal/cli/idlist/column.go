@@ -7,17 +7,15 @@ import (
 	"io"
 	"slices"
 	"strings"
-
-	"github.com/recalc/recalc/internal/keys"
 )
 
 // headingWithin is how far down a table's headings may be, under titles and notes.
 const headingWithin = 100
 
-// ReadColumn is Read for the ids under a heading, in any case, of a CSV table.
-// The line that has the heading also shows which separator the table uses.
-func ReadColumn(r io.Reader, rule keys.IDRule, name string) ([]string, error) {
-	l := newList(r)
+// readTable reads the ids under a heading, in any case, of a CSV table. The line
+// that has the heading also shows which separator the table uses.
+func (l *list) readTable() {
+	name := l.Column
 	named := func(cell string) bool { return strings.EqualFold(unquote(cell), name) }
 	for l.number < headingWithin && l.next() {
 		for _, separator := range separators {
@@ -29,13 +27,12 @@ func ReadColumn(r io.Reader, rule keys.IDRule, name string) ([]string, error) {
 			if slices.ContainsFunc(headings[column+1:], named) {
 				l.fault(l.number, fmt.Errorf("two columns are headed %q", name))
 			} else {
-				l.readRows(separator, column, len(headings), rule)
+				l.readRows(separator, column, len(headings))
 			}
-			return l.result()
+			return
 		}
 	}
 	l.faults = append(l.faults, fmt.Errorf("no column is headed %q in the first %d lines", name, headingWithin))
-	return l.result()
 }
 
 func newTable(r io.Reader, separator rune) *csv.Reader {
@@ -45,32 +42,49 @@ func newTable(r io.Reader, separator rune) *csv.Reader {
 	return table
 }
 
-func (l *list) readRows(separator rune, column, width int, rule keys.IDRule) {
+func (l *list) readRows(separator rune, column, width int) {
 	table, above := newTable(&remainder{list: l}, separator), l.number
 	filled := func(cell string) bool { return unquote(cell) != "" }
+	var last []string
+	var line int
 	for {
 		row, err := table.Read()
 		if malformed, ok := errors.AsType[*csv.ParseError](err); ok {
 			l.fault(above+malformed.StartLine, malformed.Err)
 			continue
 		} else if err != nil {
-			return
+			break
 		}
-		id := ""
-		if column < len(row) {
-			id = unquote(row[column])
+		if !slices.ContainsFunc(row, filled) {
+			continue
 		}
-		switch line, _ := table.FieldPos(0); {
-		case len(row) > width && slices.ContainsFunc(row[width:], filled):
+		line, _ = table.FieldPos(0)
+		last = append(last[:0], row...)
+		if len(row) > width && slices.ContainsFunc(row[width:], filled) {
 			l.fault(above+line, errors.New("the row has more cells than the heading, so they may have shifted"))
-		case rule.Allows(id):
-			l.ids = append(l.ids, strings.Clone(id)) // or it would keep its whole row in memory
-		case id != "":
-			l.fault(above+line, whyBad(id, rule))
-		case slices.ContainsFunc(row, filled):
-			l.fault(above+line, errors.New("the row has no id"))
+		} else if err := l.addCell(row, column); err != nil {
+			l.fault(above+line, err)
 		}
 	}
+	if i := slices.IndexFunc(last, filled); i >= 0 && !l.Exact {
+		if isTotal := func(i int) bool { return i < len(last) && totals.MatchString(unquote(last[i])) }; isTotal(i) || isTotal(column) {
+			l.fault(above+line, errors.New("the last row reads like a total; remove it, or use --exact if it holds an id"))
+		}
+	}
+}
+
+func (l *list) addCell(row []string, column int) error {
+	if column >= len(row) || unquote(row[column]) == "" {
+		return errors.New("the row has no id")
+	}
+	id := strings.Clone(row[column]) // or it would keep its whole row in memory
+	if !l.Exact {
+		id = unquote(id)
+	}
+	if !l.Exact && strings.EqualFold(id, l.Column) && heading.MatchString(id) {
+		return errors.New("the headings are repeated here; remove the row")
+	}
+	return l.add(id)
 }
 
 // remainder reads the rest of a list's lines, each ending in LF.

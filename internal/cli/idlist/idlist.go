@@ -12,9 +12,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"strings"
-	"unicode"
+	"unicode/utf8"
 
 	textunicode "golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -28,7 +27,9 @@ const (
 	// maxLineBytes leaves room for a spreadsheet's every empty cell.
 	maxLineBytes = 64 << 10
 	maxFaults    = 10
-	separators   = ",;\t|"
+	// titleLines is how far down a plain list is watched for a heading.
+	titleLines = 10
+	separators = ",;\t|"
 )
 
 // Header says what the first line that is not blank holds.
@@ -43,56 +44,113 @@ const (
 	Absent
 )
 
-var (
-	heading    = regexp.MustCompile(`^(?:(?i:(?:[a-z_.-]*[_.-])?(?:u?u?id|key|sku|slug)s?|(?:name|code|category|customer|product|user)(?:id)?)|[A-Za-z]+I[dD]s?)$`)
-	scientific = regexp.MustCompile(`^\d+(?:[.,]\d+)?[eE]\+\d+$`)
-)
+// Options says how to read a list.
+type Options struct {
+	Rule   keys.IDRule
+	Header Header
+	// Column, if set, makes the list a CSV table with the ids under this heading.
+	Column string
+	// Exact takes each line, or each cell of Column, as an id just as it stands.
+	Exact bool
+}
 
-// Read returns the ids of a list in order, with any repeats. Its error names
-// the first few lines at fault.
-func Read(r io.Reader, rule keys.IDRule, header Header) ([]string, error) {
-	l := newList(r)
-	first := true
-	for l.next() {
-		id := l.lines.Text()
-		good := rule.Allows(id)
-		if !good {
-			id = unwrap(id)
-			good = rule.Allows(id)
-		}
-		switch {
-		case id == "" || first && strings.HasPrefix(id, "sep="): // the second tells Excel the separator
-			continue
-		case first && header == Present:
-		case len(l.ids) == 0 && header != Absent && heading.MatchString(id):
-			l.fault(l.number, fmt.Errorf("%q reads like a column's heading; use --column %[1]s, or --header=false if it is an id", id))
-		case good:
-			l.ids = append(l.ids, id)
-		case strings.ContainsAny(id, separators):
-			l.fault(l.number, fmt.Errorf("%.140q has several columns; name that of the ids with --column HEADING", id))
-		case first:
-			l.fault(l.number, fmt.Errorf("%w; if it is a heading, use --header", whyBad(id, rule)))
-		default:
-			l.fault(l.number, whyBad(id, rule))
-		}
-		first = false
+// List is the ids in order, with any repeats.
+type List struct {
+	IDs []string
+	// Notes tell of lines that were taken as ids, but may not be meant as such.
+	Notes []string
+}
+
+// Read reads a whole list. Its error names the first few lines at fault.
+func Read(r io.Reader, o Options) (List, error) {
+	l := newList(r, o)
+	if o.Column != "" {
+		l.readTable()
+	} else {
+		l.readLines()
 	}
 	return l.result()
 }
 
 // list is the state of one reading.
 type list struct {
+	Options
+	List
 	lines  *bufio.Scanner
 	number int // of the current line
-	ids    []string
 	faults []error
 }
 
-func newList(r io.Reader) *list {
+func (l *list) readLines() {
+	first := true
+	// A heading stands first, or near the top after a title or a blank line.
+	mayHead := true
+	for l.next() {
+		id, several := l.lines.Text(), false
+		if !l.Exact && !keys.MixedCase.Allows(id) {
+			id, several = onlyCell(id, l.Rule)
+		}
+		switch {
+		case id == "" || first && !l.Exact && strings.HasPrefix(id, "sep="): // the second tells Excel the separator
+			mayHead = mayHead || l.number < titleLines
+			continue
+		case first && l.Header == Present:
+		case several:
+			l.fault(l.number, severalColumns(id, l.Rule))
+		case mayHead && l.Header != Absent && !l.Exact && heading.MatchString(id):
+			l.fault(l.number, fmt.Errorf("%q reads like a column's heading; use --column %s, or --header=false if it is an id", id, shellWord(id)))
+		default:
+			if err := l.add(id); err != nil && first {
+				l.fault(l.number, fmt.Errorf("%w; if it is a heading, use --header", err))
+			} else if err != nil {
+				l.fault(l.number, err)
+			}
+		}
+		first = false
+		mayHead = len(l.IDs) == 0 || l.number < titleLines && strings.Contains(id, " ")
+	}
+	l.noteEnds()
+}
+
+// add takes id, or says why it is not one.
+func (l *list) add(id string) error {
+	if !l.Exact && !keys.MixedCase.Allows(id) {
+		if err := mistake(id, l.Rule); err != nil {
+			return err
+		}
+	}
+	err := l.Rule.Check(id)
+	switch {
+	case err == nil:
+		l.IDs = append(l.IDs, id)
+	case strings.Contains(id, "\x00"):
+		return errors.New("it holds NUL bytes; save the list as UTF-8 text or CSV")
+	case !utf8.ValidString(id):
+		return fmt.Errorf("%.140q is not UTF-8; save the list as UTF-8 text or CSV", id)
+	}
+	return err
+}
+
+// noteEnds tells of a first or last line that could be a heading or a total.
+func (l *list) noteEnds() {
+	if l.Exact || len(l.IDs) < 2 {
+		return
+	}
+	first, last := l.IDs[0], l.IDs[len(l.IDs)-1]
+	title := strings.Contains(first, " ") && !strings.Contains(l.IDs[1]+last, " ")
+	if l.Header == Unstated && (title || columnWord.MatchString(first)) {
+		l.Notes = append(l.Notes, fmt.Sprintf("The first line, %q, is taken as an id. If it is a heading, use --header.", first))
+	}
+	if totals.MatchString(last) {
+		l.Notes = append(l.Notes, fmt.Sprintf("The last line, %q, is taken as an id.", last))
+	}
+}
+
+func newList(r io.Reader, o Options) *list {
 	lines := bufio.NewScanner(transform.NewReader(r, textunicode.BOMOverride(transform.Nop)))
 	lines.Buffer(make([]byte, maxLineBytes), maxLineBytes)
 	lines.Split(scanLines)
-	return &list{lines: lines}
+	return &list{Options: o, lines: lines}
 }
 
 // next moves to the next line, unless there is none or no point in going on.
@@ -108,21 +166,21 @@ func (l *list) fault(line int, err error) {
 	l.faults = append(l.faults, fmt.Errorf("line %d: %w", line, err))
 }
 
-func (l *list) result() ([]string, error) {
+func (l *list) result() (List, error) {
 	switch err := l.lines.Err(); {
 	case errors.Is(err, bufio.ErrTooLong):
 		l.fault(l.number+1, fmt.Errorf("it is over %d KB; use a text file with one id a line", maxLineBytes>>10))
 	case err != nil:
-		return nil, err
+		return List{}, err
 	case l.number > MaxLines:
-		return nil, fmt.Errorf("the list has over %d million lines; split it", MaxLines/1_000_000)
+		return List{}, fmt.Errorf("the list has over %d million lines; split it", MaxLines/1_000_000)
 	case len(l.faults) >= maxFaults:
 		l.faults = append(l.faults, errors.New("later lines were not checked"))
 	}
 	if len(l.faults) > 0 {
-		return nil, errors.Join(l.faults...)
+		return List{}, errors.Join(l.faults...)
 	}
-	return l.ids, nil
+	return l.List, nil
 }
 
 // scanLines is bufio.ScanLines for lines that may also end in a lone CR.
@@ -137,47 +195,4 @@ func scanLines(data []byte, atEOF bool) (advance int, line []byte, err error) {
 	default:
 		return end + 1, data[:end], nil
 	}
-}
-
-// unwrap returns the one cell of a line that is not empty. With several, it returns them all.
-func unwrap(line string) string {
-	var cells []string
-	for cell := range strings.FieldsFuncSeq(line, func(r rune) bool { return strings.ContainsRune(separators, r) }) {
-		if cell = unquote(cell); cell != "" {
-			cells = append(cells, cell)
-		}
-	}
-	if len(cells) > 1 {
-		return strings.TrimFunc(line, isPadding)
-	}
-	return strings.Join(cells, "")
-}
-
-// unquote takes a cell out of its padding and quotes, or the ="007" that keeps a spreadsheet's zeros.
-func unquote(cell string) string {
-	cell = strings.TrimFunc(cell, isPadding)
-	for _, q := range [][2]string{{`"`, `"`}, {`'`, `'`}, {`="`, `"`}, {`“`, `”`}} {
-		if rest, opened := strings.CutPrefix(cell, q[0]); opened {
-			if inner, closed := strings.CutSuffix(rest, q[1]); closed {
-				return strings.TrimFunc(inner, isPadding)
-			}
-		}
-	}
-	return cell
-}
-
-// isPadding includes the byte-order mark of a joined file, the zero-width space
-// of pasted text, and the Ctrl-Z with which Windows' copy ends a file.
-func isPadding(r rune) bool {
-	return unicode.IsSpace(r) || r == '\ufeff' || r == '\u200b' || r == '\x1a'
-}
-
-func whyBad(text string, rule keys.IDRule) error {
-	switch {
-	case strings.Contains(text, "\x00"):
-		return errors.New("it holds NUL bytes; save the list as UTF-8 text or CSV")
-	case scientific.MatchString(text):
-		return fmt.Errorf("%.140q is a number that a spreadsheet has rounded; export the column as text", text)
-	}
-	return rule.Check(text)
 }

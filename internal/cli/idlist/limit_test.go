@@ -8,7 +8,7 @@ import (
 )
 
 func TestReadingStopsAfterMaxLines(t *testing.T) {
-	l := newList(strings.NewReader("last\nover\n"))
+	l := newList(strings.NewReader("last\nover\n"), Options{})
 	l.number = MaxLines - 1
 	require.True(t, l.next())
 	require.False(t, l.next())
