@@ -18,6 +18,7 @@ import (
 	"github.com/recalc/recalc/internal/keys"
 	"github.com/recalc/recalc/internal/service/auth"
 	"github.com/recalc/recalc/internal/service/config"
+	"github.com/recalc/recalc/internal/sleep"
 	"github.com/recalc/recalc/status"
 )
 
@@ -76,8 +77,7 @@ func (o *enqueueOptions) run(cmd *cobra.Command, client *recalc.Client, args []s
 	}
 	ids = ids[o.skip:]
 	if len(ids) > status.MaxIDsPerRequest && !o.background {
-		fmt.Fprintf(cmd.ErrOrStderr(), "Warning: the stored values of these %s expire within seconds of being sent, and are missing until recomputed.\n"+
-			"For a backfill, press Ctrl-C and use --background, which expires nothing.\n", console.Plural(len(ids), "id"))
+		warnOfExpiry(cmd, len(ids))
 	}
 
 	progress := console.NewProgress(cmd.ErrOrStderr(), len(ids))
@@ -101,6 +101,17 @@ func (o *enqueueOptions) run(cmd *cobra.Command, client *recalc.Client, args []s
 	}
 	return report(o.remote, cmd, result, "%s accepted %s: %s new, %s already waiting.",
 		console.Word(name), console.Plural(result.Sent, "id"), console.Count(result.Queued), console.Count(result.Sent-result.Queued))
+}
+
+// warnOfExpiry leaves a person at a terminal time to stop.
+func warnOfExpiry(cmd *cobra.Command, ids int) {
+	w := cmd.ErrOrStderr()
+	fmt.Fprintf(w, "Warning: the stored values of these %s expire within seconds of being sent, whether or not they are recomputed by then.\n"+
+		"For a backfill, use --background, which expires nothing.\n", console.Plural(ids, "id"))
+	if console.IsTerminal(w) {
+		fmt.Fprintln(w, "Sending in 3 s; Ctrl-C stops it.")
+		sleep.For(cmd.Context(), 3*time.Second)
+	}
 }
 
 // gather returns the ids of the command line or of its list, all checked.

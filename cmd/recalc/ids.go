@@ -12,6 +12,7 @@ import (
 
 	"github.com/recalc/recalc/clients/recalc"
 	"github.com/recalc/recalc/internal/cli/console"
+	"github.com/recalc/recalc/internal/keys"
 	"github.com/recalc/recalc/internal/service/auth"
 	"github.com/recalc/recalc/internal/service/config"
 	"github.com/recalc/recalc/status"
@@ -76,7 +77,11 @@ func (l *listing) run(cmd *cobra.Command, client *recalc.Client, args []string) 
 		err = console.JSON(out, ids, true)
 	case l.quiet:
 		for _, id := range ids {
-			fmt.Fprintln(out, console.Word(id.ID))
+			if keys.Text.Allows(id.ID) {
+				fmt.Fprintln(out, id.ID) // as enqueue --exact reads it
+			} else {
+				fmt.Fprintln(out, console.Word(id.ID))
+			}
 		}
 	case len(ids) == 0 && l.failed:
 		fmt.Fprintf(out, "%s has no id that failed.\n", console.Word(args[0]))

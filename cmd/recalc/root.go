@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -60,6 +61,7 @@ Without a command it serves. To see it work, run "recalc demo".`,
 		SilenceErrors: true,
 	}
 	root.SetVersionTemplate(versionLine())
+	root.SetFlagErrorFunc(explainFlagError)
 	root.AddGroup(
 		&cobra.Group{ID: groupRun, Title: "Run:"},
 		&cobra.Group{ID: groupOperate, Title: "Talk to a running service:"},
@@ -87,6 +89,14 @@ Without a command it serves. To see it work, run "recalc demo".`,
 		newHandBackCommand(env),
 	)
 	return root
+}
+
+// explainFlagError helps with an id such as -100, which reads as a flag.
+func explainFlagError(cmd *cobra.Command, err error) error {
+	if strings.Contains(cmd.Use, "ID") && strings.HasPrefix(err.Error(), "unknown shorthand flag") {
+		return fmt.Errorf(`%w; put -- before an id that starts with "-", and the flags before that`, err)
+	}
+	return err
 }
 
 // run carries out a command line and returns its exit code.

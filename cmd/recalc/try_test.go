@@ -32,7 +32,7 @@ func newShop(t *testing.T) (url, path string) {
 			"/more":      `{"data":[{"total":4}]}`,
 			"/ordersbo":  `{"data":[]}`,
 			"/orderscy":  `{"data":[{"total":1}],"has_more":true}`,
-			"/customers": `["ada","not an id","bo"]`,
+			"/customers": `["ada","not {an} id","bo"]`,
 		}[r.URL.Path+r.URL.Query().Get("of")])
 	}))
 	t.Cleanup(server.Close)
@@ -56,7 +56,7 @@ func TestCheckAndTry(t *testing.T) {
 	o.expect("try spend cy", exitFailure, "the reply is partial")
 	o.expect("try spend a/../b", exitUsage, "a/../b")
 	o.expect("try spent ada", exitUsage, "this one has spend")
-	o.expect("try --sweep spend", 0, `"not an id"`, "\nada\nbo\n")
+	o.expect("try --sweep spend", 0, `"not {an} id"`, "\nada\nbo\n")
 }
 
 // The variables are read once in a process, so this takes one of its own.
