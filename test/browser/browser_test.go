@@ -15,6 +15,7 @@ import (
 	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -30,6 +31,7 @@ var browser struct {
 }
 
 func TestMain(m *testing.M) {
+	testenv.Overlap(3) // the tests mostly wait for the page's next poll
 	m.Run()
 	if browser.stop != nil {
 		browser.stop()
@@ -144,8 +146,47 @@ func (p *tab) await(condition string) {
 func (p *tab) click(selector string) {
 	p.t.Helper()
 	p.see(selector, "")
+	eval[bool](p, `document.querySelector(%q).scrollIntoView({block: "center"}), true`, selector) // clear of the parts that stick
 	p.do(chromedp.Click(chromedp.CSS(selector)))
 }
+
+// doubleClick sends both clicks to one spot, whatever is there by the time of the second. between waits for the first one's effect.
+func (p *tab) doubleClick(selector string, between func()) {
+	p.t.Helper()
+	p.see(selector, "")
+	at := eval[[2]float64](p, `{
+		const e = document.querySelector(%q);
+		e.scrollIntoView({block: "center"});
+		const box = e.getBoundingClientRect();
+		[box.x + box.width / 2, box.y + box.height / 2]
+	}`, selector)
+	p.do(chromedp.MouseClickXY(at[0], at[1]))
+	between()
+	p.do(chromedp.MouseClickXY(at[0], at[1], chromedp.ClickCount(2)))
+	p.settle()
+}
+
+// settle waits until no action is under way.
+func (p *tab) settle() {
+	p.t.Helper()
+	p.await(`!document.querySelector("[aria-busy]")`)
+}
+
+// awaitGone waits until nothing that matches selector is shown.
+func (p *tab) awaitGone(selector string) {
+	p.t.Helper()
+	testenv.Await(p.t, selector+" to go", func() bool { return len(p.texts(selector)) == 0 })
+}
+
+// enter replaces the text of a field, as a paste would, and presses Enter.
+func (p *tab) enter(selector, text string) {
+	p.t.Helper()
+	eval[bool](p, `document.querySelector(%[1]q).focus(), document.querySelector(%[1]q).select(), document.execCommand("insertText", false, %[2]q)`, selector, text)
+	p.press(kb.Enter)
+	p.settle()
+}
+
+func (p *tab) title() string { return eval[string](p, "document.title") }
 
 // press sends keys to whatever has the focus.
 func (p *tab) press(keys ...string) {
@@ -161,10 +202,15 @@ func (p *tab) pressSlash() {
 }
 
 // photograph saves the whole page in the directory that RECALC_TEST_SCREENSHOTS names, if any.
-func (p *tab) photograph(name string) {
+func (p *tab) photograph(name string) { p.save(name, chromedp.FullScreenshot(100)) }
+
+// photographScreen saves only what is in view.
+func (p *tab) photographScreen(name string) { p.save(name, chromedp.CaptureScreenshot()) }
+
+func (p *tab) save(name string, shot chromedp.Action[[]byte]) {
 	p.t.Helper()
 	if dir := os.Getenv("RECALC_TEST_SCREENSHOTS"); dir != "" {
-		image, err := chromedp.Run(p.ctx, chromedp.FullScreenshot(100))
+		image, err := chromedp.Run(p.ctx, shot)
 		require.NoError(p.t, err)
 		require.NoError(p.t, os.WriteFile(filepath.Join(dir, name+".png"), image, 0o600))
 	}

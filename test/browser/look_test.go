@@ -13,17 +13,28 @@ import (
 func TestFitsAPhoneInLightAndDark(t *testing.T) {
 	const (
 		background = `getComputedStyle(document.body).backgroundColor`
-		cutOff     = `[...document.querySelectorAll("body *")].filter((e) => e.getBoundingClientRect().right > 360).map((e) => e.outerHTML)`
+		cutOff     = `[...document.querySelectorAll("body *")].filter((e) => e.getBoundingClientRect().right > 320).map((e) => e.outerHTML)`
+		// reachable tells whether a tap on the middle of an element would hit it.
+		reachable = `{
+			const e = document.querySelector(%q), box = e.getBoundingClientRect();
+			e.contains(document.elementFromPoint(box.x + box.width / 2, box.y + box.height / 2))
+		}`
 	)
 	s := newScene(t)
-	s.park(2)
+	s.park(30)
 	s.post("/pause")
 	long := strings.Repeat("w", 64)
 	s.replica.Accept(long)
 	p := s.openQueue()
-	p.do(chromedp.EmulateViewport(360, 740, chromedp.EmulateMobile, chromedp.EmulateTouch))
+	p.do(chromedp.EmulateViewport(320, 568, chromedp.EmulateMobile, chromedp.EmulateTouch))
 	eval[string](p, `location.hash += "&id=%s"`, long)
 	p.see("#story", "not moving: paused")
+
+	p.click(".ids li:nth-child(13) input")
+	for _, selector := range []string{"#diagnosis", "#pause", "#retry", "#drop-all", ".ids li:nth-child(13) a"} {
+		assert.True(t, eval[bool](p, reachable, selector), selector)
+	}
+	p.photographScreen("phone-list")
 
 	colours := map[string]string{}
 	for _, scheme := range []string{"light", "dark"} {

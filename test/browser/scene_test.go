@@ -2,13 +2,20 @@ package browser
 
 import (
 	"context"
+	"encoding/json"
+	"io"
+	"log"
 	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/recalc/recalc/internal/testenv"
+	"github.com/recalc/recalc/status"
 )
 
 const (
@@ -17,11 +24,13 @@ const (
 	definition = `
     source: {url: "${PRODUCTS_SERVICE_URL}/v1/products?category={id}", rows: /data}
     fields: {totalStock: {op: sum, of: /stock}}
-    sweep: {schedule: "0 3 1 1 *", url: "${PRODUCTS_SERVICE_URL}/v1/categories", rows: /data, id: /id}
+    ids: text
+`
+	sweep = `    sweep: {schedule: "0 3 1 1 *", url: "${PRODUCTS_SERVICE_URL}/v1/categories", rows: /data, id: /id}
 `
 )
 
-// scene is a real replica with two aggregates, a short window and one attempt for each id.
+// scene is a real replica with two aggregates, a short window and one attempt for each id. Only testenv.Aggregate has a sweep.
 type scene struct {
 	*testenv.Fleet
 	t       *testing.T
@@ -29,9 +38,36 @@ type scene struct {
 }
 
 func newScene(t *testing.T, env ...string) *scene {
-	fleet := testenv.NewFleet(t, testenv.InMemory(t), "BATCH_DELAY_SECONDS=0.1", "MAX_ATTEMPTS=1", "CACHE_COMMAND_TIMEOUT_MS=10000")
-	fleet.Define("service: products-sync-service\naggregates:\n  customerSpend:" + definition + "  " + testenv.Aggregate + ":" + definition)
-	return &scene{fleet, t, fleet.Start(env...)}
+	t.Parallel()
+	return newSceneOn(t, testenv.InMemory(t), env...)
+}
+
+func newSceneOn(t *testing.T, store *testenv.Server, env ...string) *scene {
+	fleet := testenv.NewFleet(t, store, append([]string{"BATCH_DELAY_SECONDS=0.1", "MAX_ATTEMPTS=1", "CACHE_COMMAND_TIMEOUT_MS=10000"}, env...)...)
+	fleet.Define("service: products-sync-service\naggregates:\n  customerSpend:" + definition + "  " + testenv.Aggregate + ":" + definition + sweep)
+	return &scene{fleet, t, fleet.Start()}
+}
+
+// proxyTo forwards to a replica.
+func proxyTo(t *testing.T, replica *testenv.Replica) *httputil.ReverseProxy {
+	target, err := url.Parse(replica.URL)
+	require.NoError(t, err)
+	proxy := httputil.NewSingleHostReverseProxy(target)
+	proxy.ErrorLog = log.New(io.Discard, "", 0) // a closing tab abandons its requests
+	return proxy
+}
+
+// serve returns the URL of handler, which lasts as long as the test.
+func serve(t *testing.T, handler http.Handler) string {
+	server := httptest.NewServer(handler)
+	t.Cleanup(server.Close)
+	return server.URL
+}
+
+func (s *scene) overrides() status.Settings {
+	var tuning status.Tuning
+	require.NoError(s.t, json.Unmarshal(s.replica.Do(http.MethodGet, queuePath+"/settings", nil).Data, &tuning))
+	return tuning.Overrides
 }
 
 // openQueue opens the page of testenv.Aggregate as an admin.

@@ -2,29 +2,22 @@ package browser
 
 import (
 	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"testing"
 
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 	"github.com/golang-jwt/jwt/v5"
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	"github.com/recalc/recalc/internal/testenv"
 )
 
 func TestSigningInAndOutBehindAProxyWithAPrefix(t *testing.T) {
 	s := newScene(t)
-	target, err := url.Parse(s.replica.URL)
-	require.NoError(t, err)
-	proxy := httptest.NewServer(http.StripPrefix("/ops/recalc", httputil.NewSingleHostReverseProxy(target)))
-	t.Cleanup(proxy.Close)
+	base := serve(t, http.StripPrefix("/ops/recalc", proxyTo(t, s.replica))) + "/ops/recalc"
 
-	p := open(t, proxy.URL+"/ops/recalc", "token="+testenv.Token(t, jwt.MapClaims{"exp": 1}))
-	p.see("#sign-in-error", "expired")
+	p := open(t, base, "token="+testenv.Token(t, jwt.MapClaims{"exp": 1}))
+	p.see("#sign-in-error", "This token expired on")
 	p.photograph("sign-in")
 	p.press("“x”", kb.Enter)
 	p.see("#sign-in-error", "not a token")
@@ -37,6 +30,8 @@ func TestSigningInAndOutBehindAProxyWithAPrefix(t *testing.T) {
 
 	p.do(chromedp.Reload())
 	p.see("h1", "customerSpend")
+	eval[string](p, `location.hash = "queue=" + encodeURIComponent("<b>nosuch")`)
+	p.see("#unknown", "There is no queue named <b>nosuch")
 	p.click("#sign-out")
 	p.do(chromedp.Reload())
 	p.see("h1", "Sign in")
@@ -54,11 +49,16 @@ func TestNamesWhyAQueueIsStuck(t *testing.T) {
 	p.see("#view", "1 of 2 needs attention")
 	p.photograph("overview")
 
+	assert.Equal(t, "⚠ Source failing · "+testenv.Aggregate+" · recalc", p.title())
+
+	p.click(".summary:last-child")
+	p.see("#elsewhere", "1 other needs attention")
+	assert.Equal(t, "customerSpend · recalc", p.title())
+	p.click("#elsewhere")
 	p.click(".summary:first-child")
 	p.see("#diagnosis", "only probes")
 	p.see("#diagnosis code", "503")
-	assert.Contains(t, eval[string](p, "document.title"), "Source failing")
-	p.see(".listing li", "shelf-")
+	assert.Contains(t, p.title(), "Source failing")
 	p.photograph("source-failing")
 
 	s.Source.Heal()
@@ -80,7 +80,17 @@ func TestChartsFollowTheQueueAndSayWhenTheyCannot(t *testing.T) {
 
 	s.replica.Kill()
 	p.see("#outage", "The figures below are from")
+	p.click("#live")
+	assert.Equal(t, []string{"Retrying"}, p.texts("#live"))
+	assert.NotEmpty(t, p.texts("#outage"))
+	p.click("#pause")
+	p.see("#toast .failed", "may or may not have been done")
 	s.replica.Restart()
 	p.see("#live", "Live")
-	assert.Empty(t, p.texts("#outage"))
+	assert.Empty(t, p.texts("#outage, #toast p"))
+
+	p.click("#live")
+	p.see("#outage", "Updates are stopped. The figures below are from")
+	p.click("#live")
+	p.awaitGone("#outage")
 }

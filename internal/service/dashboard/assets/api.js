@@ -23,8 +23,8 @@ let skew = 0;
 export const serverNow = () => Date.now() + skew;
 
 async function send(method, path, { body, seconds = method === "GET" ? 5 : 60 } = {}) {
-  const headers = {};
-  if (token.get()) headers.Authorization = `Bearer ${token.get()}`;
+  const [headers, sent] = [{}, token.get()];
+  if (sent) headers.Authorization = `Bearer ${sent}`;
   if (body) headers["Content-Type"] = "application/json";
   let response, text;
   try {
@@ -36,6 +36,7 @@ async function send(method, path, { body, seconds = method === "GET" ? 5 : 60 } 
   }
   const drift = Date.parse(response.headers.get("Date")) - Date.now();
   skew = Math.abs(drift) > 2000 ? drift : 0; // the header counts whole seconds
+  if (response.status === 401 && sent && sent === token.get()) document.dispatchEvent(new Event("unauthenticated"));
 
   try {
     const { data, error } = JSON.parse(text);

@@ -25,12 +25,18 @@ export function duration(seconds) {
 
 const secondsUntil = (time) => Math.round((Date.parse(time) - serverNow()) / 1000);
 
+export const secondsSince = (time) => -secondsUntil(time);
 export const ago = (time) => (secondsUntil(time) < 0 ? `${duration(-secondsUntil(time))} ago` : "just now");
 export const ahead = (time) => (secondsUntil(time) > 0 ? `in ${duration(secondsUntil(time))}` : "soon");
 
-// Another program may have queued anything. An id with a space, a quote or a character
-// outside ASCII is quoted and escaped, so that no two ids look alike.
+// What cannot be seen: controls, direction marks, fillers, and every blank but the space.
+const unseen = /(?! )[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}]/gu;
+
+// An id is shown as it is, unless that could pass for another: then it is quoted and escaped.
+// That goes for a blank at either end, an unseen character, and an accent written apart from its letter.
 export function id(text) {
-  if (/^[!#-~]+$/.test(text)) return text;
-  return JSON.stringify(text).replace(/[^ -~]/g, (c) => `\\u${c.charCodeAt(0).toString(16).padStart(4, "0")}`);
+  const composed = text === text.normalize();
+  if (composed && text.search(unseen) < 0 && /^[^" ](.*[^ ])?$/.test(text)) return text;
+  const escape = (found) => found.split("").map((unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`).join("");
+  return JSON.stringify(text).replace(composed ? unseen : /[^ -~]/g, escape);
 }

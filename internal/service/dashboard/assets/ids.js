@@ -1,7 +1,7 @@
-// The ids in each state, a page at a time, and the retrying and dropping of dead ones.
+// The ids in each state, a page at a time, with a checkbox for each dead one.
 
-import { action, confirmed } from "./actions.js";
 import { newest } from "./api.js";
+import { deadTools } from "./dead.js";
 import { h, keyed, setText } from "./dom.js";
 import * as format from "./format.js";
 import { go, linkTo, place } from "./route.js";
@@ -13,19 +13,9 @@ export const states = new Map([
   ["due", "Waiting for a worker."],
   ["running", "Being recomputed."],
   ["retrying", "Failed, and waiting to be tried again."],
-  ["dead", "Out of attempts, and parked until retried, dropped or posted again."],
+  ["background", "Part of a sweep, a pass or a backfill, and waiting until there is room."],
+  ["dead", "Out of attempts, and left until retried, dropped or posted again."],
 ]);
-
-export async function retry(calls, selection) {
-  const { retried, left } = await calls.retry(selection);
-  return `Queued ${format.ids(retried)} again.${left ? ` The queue has no room for the other ${format.count(left)}.` : ""}`;
-}
-
-export async function drop(calls, selection) {
-  const what = selection.all ? "every dead id" : selection.ids.length === 1 ? format.id(selection.ids[0]) : format.ids(selection.ids.length);
-  if (!(await confirmed(`Drop ${what}?`, "A dropped id is forgotten with its error, and is not recomputed until it is posted again.", "Drop"))) return;
-  return `Dropped ${format.ids((await calls.drop(selection)).dropped)}.`;
-}
 
 // The tabs are radio buttons, which gives them the arrow keys.
 function stateTabs() {
@@ -69,21 +59,13 @@ function row(id, queue, picked) {
 
 export function idsPanel(queue, calls) {
   const tabs = stateTabs();
-  const picked = new Set(); // only ever ids on the page, so that nothing unseen is acted on
+  const picked = new Set(); // kept from page to page
   let state, opening;
+  let dead = 0;
   let cursors = [""]; // of each page up to the one shown
   let page = { ids: [], next: "" };
 
-  const selection = () => (picked.size ? { ids: [...picked] } : { all: true });
-  const retryButton = h("button", { id: "retry", onclick: action(async () => {
-    const chosen = selection();
-    if (chosen.all && !(await confirmed("Retry every dead id?", "They are queued afresh, oldest first, as far as the queue has room.", "Retry"))) return;
-    return retry(calls, chosen);
-  }) });
-  const dropButton = h("button.danger", { id: "drop", onclick: action(() => drop(calls, selection())) });
-  const pickAll = h("input", { type: "checkbox", "aria-label": "Select this page", onchange: () => page.ids.forEach(({ id }) => (pickAll.checked ? picked.add(id) : picked.delete(id))) });
-  const tools = h("div.row.tools", { onchange: draw }, h("label.row", null, pickAll, "Page"), h("span.row.end.grow", null, retryButton, dropButton));
-
+  const tools = deadTools(calls, picked, draw);
   const list = h("ul.ids", { onchange: draw });
   const showRows = keyed(list, (item) => item.id, (id) => row(id, queue, picked));
   const meaning = h("p.muted.meaning");
@@ -92,21 +74,19 @@ export function idsPanel(queue, calls) {
     cursors = to;
     load();
   };
-  const previous = h("button", { id: "previous", onclick: () => turnTo(cursors.slice(0, Math.max(1, cursors.length - 1))) }, "Previous");
-  const next = h("button", { id: "next", onclick: () => page.next === cursors.at(-1) || turnTo([...cursors, page.next]) }, "Next");
+  const previous = h("button.browse", { id: "previous", onclick: () => turnTo(cursors.slice(0, Math.max(1, cursors.length - 1))) }, "Previous");
+  const next = h("button.browse", { id: "next", onclick: () => page.next === cursors.at(-1) || turnTo([...cursors, page.next]) }, "Next");
   const pageNumber = h("span.muted.grow");
   const pager = h("div.row.pager", null, pageNumber, previous, next);
 
   function draw() {
-    const here = new Set(page.ids.map((item) => item.id));
-    for (const id of picked) if (!here.has(id)) picked.delete(id);
+    const here = page.ids.map((item) => item.id);
+    // Only a page that is the whole list shows that a ticked id is no longer dead.
+    if (cursors.length === 1 && !page.next) for (const id of picked) if (!here.includes(id)) picked.delete(id);
     showRows(page.ids);
     list.classList.toggle("bare", page.ids.every((item) => item.state !== "dead" && !item.lastError));
-    tools.hidden = state !== "dead" || here.size === 0;
-    pickAll.checked = picked.size > 0 && picked.size === here.size;
-    pickAll.indeterminate = picked.size > 0 && !pickAll.checked;
-    setText(retryButton, `Retry ${picked.size || "all"}`);
-    setText(dropButton, `Drop ${picked.size || "all"}`);
+    tools.element.hidden = state !== "dead" || (here.length === 0 && !page.next);
+    tools.update(here, dead);
     previous.disabled = cursors.length === 1;
     next.disabled = !page.next;
     pager.hidden = previous.disabled && next.disabled;
@@ -122,10 +102,11 @@ export function idsPanel(queue, calls) {
   });
 
   return {
-    element: h("section.card.listing", { "aria-label": "Ids by state" }, tabs.element, meaning, tools, list, empty, pager),
+    element: h("section.card.listing", { "aria-label": "Ids by state", tabindex: -1 }, tabs.element, meaning, list, empty, pager, tools.element),
     update(q) {
+      dead = q.dead;
       // A few due ids are gone in a moment, and would leave an empty list open.
-      opening ??= ["dead", "retrying"].find((s) => q[s] > 0) ?? (q.due > pageSize ? "due" : "pending");
+      opening ??= ["dead", "retrying"].find((s) => q[s] > 0) ?? ["due", "background"].find((s) => q[s] > pageSize) ?? "pending";
       const wanted = states.has(place().state) ? place().state : opening;
       if (wanted !== state) {
         [state, cursors, page] = [wanted, [""], { ids: [], next: "" }];
