@@ -3,18 +3,24 @@ package recalc
 import (
 	"cmp"
 	"context"
-	"encoding/json"
+	"fmt"
 	"time"
 
 	"github.com/recalc/recalc/internal/load"
 )
 
 // Typed is an Aggregate whose values are the JSON of a Go type.
-type Typed[T any] struct{ *Aggregate }
+type Typed[T any] struct {
+	*Aggregate
+	codec load.Codec[T]
+}
 
 // New returns an aggregate around compute, which must read its source afresh
-// and may be called concurrently. It returns ErrNotFound for an id that has no
+// and may be called concurrently. Its context is no-cache, and has none of a
+// caller's values but the trace. It returns ErrNotFound for an id that has no
 // value. Any other error, or a panic, fails that id alone, which is tried again.
+//
+// A T of which JSON would drop a part, such as an unexported field, is refused.
 func New[T any](cfg Config, compute func(ctx context.Context, id string) (T, error)) (*Typed[T], error) {
 	cfg.BulkSize = 1
 	return newTyped(cfg, load.Typed[T]{One: compute})
@@ -27,30 +33,26 @@ func NewBatch[T any](cfg Config, compute func(ctx context.Context, ids []string)
 	return newTyped(cfg, load.Typed[T]{Many: compute})
 }
 
-func newTyped[T any](cfg Config, source load.Typed[T]) (*Typed[T], error) {
+func newTyped[T any](cfg Config, source load.Typed[T]) (_ *Typed[T], err error) {
+	if source.One == nil && source.Many == nil {
+		return nil, fmt.Errorf("aggregate %s: a function is required", cfg.Name)
+	}
+	if source.Codec, err = load.NewCodec[T](); err != nil {
+		return nil, fmt.Errorf("aggregate %s: %w", cfg.Name, err)
+	}
 	a, err := NewRaw(cfg, load.Fresh(source))
 	if err != nil {
 		return nil, err
 	}
-	return &Typed[T]{a}, nil
+	return &Typed[T]{a, source.Codec}, nil
 }
 
 // Get returns id's value, computing it first if none is stored. It returns
 // ErrNotFound if the source has none.
 func (t *Typed[T]) Get(ctx context.Context, id string) (T, error) {
-	var value T
-	decoded := false
-	text, err := t.read(ctx, id, func(_ int, entry []byte) bool {
-		var v T
-		if decoded = json.Unmarshal(entry, &v) == nil; decoded {
-			value = v
-		}
-		return decoded
-	})
-	if err == nil && !decoded {
-		err = json.Unmarshal(text, &value)
-	}
-	return value, err
+	var s load.Slot[T]
+	text, err := t.read(ctx, id, func(_ int, entry []byte) bool { return t.codec.Readable(&s, entry) })
+	return t.codec.Value(&s, load.Result{Value: text, Err: err})
 }
 
 // Throttled wraps a computation's error to say that the source is turning every

@@ -12,6 +12,7 @@ import (
 
 	"github.com/recalc/recalc/clients/store"
 	"github.com/recalc/recalc/internal/entries"
+	"github.com/recalc/recalc/internal/limits"
 	"github.com/recalc/recalc/internal/load"
 )
 
@@ -37,6 +38,9 @@ type Config struct {
 	// MaxLoads is the most calls of one source at once, past which reads get
 	// ErrOverloaded; 0 means 512.
 	MaxLoads int
+	// MaxValueBytes is the largest JSON that is cached, up to 16 MiB; 0 means
+	// 256 KiB. A larger value is loaded at each read.
+	MaxValueBytes int
 	// Logger gets a debug line for each read and invalidation; nil means slog.Default().
 	Logger *slog.Logger
 }
@@ -58,8 +62,11 @@ func New(cfg Config) (*Cache, error) {
 	if cfg.Store == nil || cfg.Service == "" {
 		return nil, errors.New("cache: a Service and a Store are required")
 	}
-	if cfg.LoadTimeout != 0 && cfg.LoadTimeout < time.Millisecond {
-		return nil, fmt.Errorf("cache: a LoadTimeout of %s is too short; use 1ms or more, or 0 for a minute", cfg.LoadTimeout)
+	if err := limits.CheckDuration("LoadTimeout", cfg.LoadTimeout, time.Millisecond); err != nil {
+		return nil, fmt.Errorf("cache: %w", err)
+	}
+	if cfg.MaxValueBytes != 0 && (cfg.MaxValueBytes < 1<<10 || cfg.MaxValueBytes > 16<<20) {
+		return nil, fmt.Errorf("cache: MaxValueBytes is %d; use 1 KiB to 16 MiB, in bytes", cfg.MaxValueBytes)
 	}
 	cfg.Logger = cmp.Or(cfg.Logger, slog.Default())
 	c := &Cache{cfg: cfg}
@@ -109,6 +116,7 @@ func (c *Cache) allBacklogs() []*backlog {
 func (c *Cache) open(ns Namespace, ttl time.Duration, cfg entries.Config) (*entries.Entries, error) {
 	cfg.Store, cfg.Logger, cfg.LoadTimeout, cfg.MaxLoads = c.cfg.Store, c.cfg.Logger, c.cfg.LoadTimeout, c.cfg.MaxLoads
 	cfg.Namespace, cfg.TTL = ns, func(context.Context) time.Duration { return ttl }
+	cfg.MaxValueBytes = c.cfg.MaxValueBytes
 	e, err := entries.New(cfg)
 	if err == nil {
 		c.mu.Lock()

@@ -34,11 +34,15 @@ func NewComposite[T any](c *Cache, route Route[T], build func(context.Context, P
 	if err != nil {
 		return nil, fmt.Errorf("cache: route %s: %w", route.d.route, err)
 	}
+	codec, err := load.NewCodec[T]()
+	if err != nil {
+		return nil, err
+	}
 	p := &Composite[T]{route: route, build: build, backlog: backlog{rung: compositeRung}}
 	if err := c.own(route.registry, route.d, &p.backlog, ttl, entries.Config{}); err != nil {
 		return nil, err
 	}
-	p.reader = newReader[T](p.backlog.versions[0])
+	p.reader = &reader[T]{p.backlog.versions[0], codec}
 	return p, nil
 }
 
@@ -48,7 +52,7 @@ func (p *Composite[T]) Get(ctx context.Context, params Params) (T, error) {
 	id, _ := p.route.id(params) // "" is never cached
 	params = maps.Clone(params) // the load may outlive this call
 	return p.reader.get(ctx, id, load.Func(func(ctx context.Context, _ []string) []load.Result {
-		return []load.Result{load.Encode(p.build(ctx, params))}
+		return []load.Result{p.reader.codec.Encode(p.build(ctx, params))}
 	}))
 }
 

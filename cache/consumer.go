@@ -29,7 +29,7 @@ func NewConsumer[T any](c *Cache, kind Kind[T], owner Source[T]) (*Consumer[T], 
 	if err != nil {
 		return nil, err
 	}
-	return &Consumer[T]{newReader[T](e), ask}, nil
+	return &Consumer[T]{&reader[T]{e, ask.Codec}, ask}, nil
 }
 
 // Get returns id's value, or ErrNotFound. Concurrent misses share one call of

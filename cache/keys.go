@@ -11,7 +11,7 @@ type (
 	IDRule = keys.IDRule
 )
 
-// The rules for ids. None allows a brace, or "." or ".." alone or between slashes.
+// The rules for ids. None but Hashed allows a brace, or "." or ".." alone or between slashes.
 const (
 	// MixedCase allows up to 128 letters, digits and ". _ - :", starting with a letter or digit.
 	MixedCase = keys.MixedCase
@@ -25,6 +25,9 @@ const (
 	Integer = keys.Integer
 	// UUID allows a UUID in lower case, with its hyphens.
 	UUID = keys.UUID
+	// Hashed allows any id of up to 4,096 bytes, and puts its SHA-256 in the key,
+	// in hex. That keeps personal data out of keys and logs.
+	Hashed = keys.Hashed
 )
 
 // ErrBadID marks an id that cannot be part of a key.

@@ -52,12 +52,19 @@ func NewList[T any](c *Cache, kind Kind[[]T], source ListSource[T], policy ListP
 	if err != nil {
 		return nil, fmt.Errorf("cache: %s: %w", kind.Pattern(), err)
 	}
+	codec, err := load.NewCodec[[]T]()
+	if err != nil {
+		return nil, err
+	}
+	if !kind.ns.IDs.Allows(allShape) {
+		return nil, fmt.Errorf("cache: %s: a list's keys hold words, which the rule %s refuses; leave IDs unset", kind.Pattern(), kind.ns.IDs)
+	}
 	l := &List[T]{source: source}
 	l.backlog.rung, l.backlog.rest = listRung, l.categoryShapes
 	if err := c.own(kind.registry, declaration{Namespace: kind.ns}, &l.backlog, ttl, entries.Config{}); err != nil {
 		return nil, err
 	}
-	l.reader = newReader[[]T](l.backlog.versions[0])
+	l.reader = &reader[[]T]{l.backlog.versions[0], codec}
 	return l, nil
 }
 
@@ -66,8 +73,8 @@ func (l *List[T]) All(ctx context.Context) ([]T, error) {
 	return l.reader.get(ctx, allShape, load.Fresh(load.Func(l.load)))
 }
 
-// InCategory returns one category's items. A name that forms no key, such as
-// "Home & Garden", goes to the source every time.
+// InCategory returns one category's items. A name that the kind's rule for ids
+// refuses goes to the source every time; Text allows "Home & Garden".
 func (l *List[T]) InCategory(ctx context.Context, category string) ([]T, error) {
 	return l.reader.get(ctx, categoryShape+category, load.Fresh(load.Func(l.load)))
 }
@@ -93,7 +100,7 @@ func (l *List[T]) load(ctx context.Context, shapes []string) []load.Result {
 	if items == nil {
 		items = []T{}
 	}
-	return []load.Result{load.Encode(items, err)}
+	return []load.Result{l.reader.codec.Encode(items, err)}
 }
 
 func (l *List[T]) categoryShapes(ctx context.Context) ([]string, error) {

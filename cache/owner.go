@@ -36,7 +36,7 @@ func NewOwner[T any](c *Cache, kind Kind[T], source Source[T], policy Policy) (*
 	if err != nil {
 		return nil, err
 	}
-	o.reader = newReader[T](o.backlog.versions[0])
+	o.reader = &reader[T]{o.backlog.versions[0], typed.Codec}
 	return o, nil
 }
 

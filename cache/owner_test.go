@@ -85,13 +85,9 @@ func TestNoRungStoresAFailure(t *testing.T) {
 		s.db.onLoad(func(context.Context, string) error { panic("oops") })
 		require.ErrorContains(t, failure(s.items.GetMany(s.ctx, []string{"2", "3"})), "panic: oops")
 
-		// A part that is missing does not prove a list, a composite or a whole batch absent.
+		// A part that is missing does not prove a list or a composite absent.
 		s.db.onLoad(func(context.Context, string) error { return cache.ErrNotFound })
 		require.ErrorIs(t, failure(s.pages.Get(cache.WithNoCache(s.ctx), nil)), cache.ErrNotFound)
-		bulk := must(cache.NewOwner(s.another(shopService), itemKind, cache.Source[item]{
-			LoadMany: func(context.Context, []string) (map[string]item, error) { return nil, cache.ErrNotFound },
-		}, cache.Policy{}))
-		require.ErrorContains(t, failure(bulk.GetMany(s.ctx, []string{"1", "2"})), "leave the id out")
 		require.Empty(t, s.s.Keys("*"))
 	})
 }

@@ -3,9 +3,7 @@ package cache
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
-	"strings"
 	"sync"
 )
 
@@ -13,7 +11,8 @@ import (
 // owners and consumers both import, so that they cannot disagree on a key or a
 // type. The zero value is ready.
 type Registry struct {
-	// AppIDPrefix, if set, must start the service of every versioned namespace.
+	// AppIDPrefix, if set, must start the service of every namespace, and each
+	// must have a Version.
 	AppIDPrefix string
 
 	mu       sync.Mutex
@@ -41,7 +40,10 @@ func (r *Registry) Err() error {
 func (r *Registry) add(d declaration, faults ...error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	faults = append(faults, d.Validate(), r.checkAppID(d.Namespace))
+	faults = append(faults, d.Validate())
+	if d.Version != 0 || r.AppIDPrefix != "" {
+		faults = append(faults, d.CheckAppID(r.AppIDPrefix))
+	}
 	if slices.ContainsFunc(r.declared, d.overlaps) {
 		faults = append(faults, fmt.Errorf("cache: %s is declared twice; share the first declaration", d.Join(d.Name, d.route+"*")))
 	}
@@ -54,25 +56,6 @@ func (d declaration) overlaps(other declaration) bool {
 
 func (d declaration) sameKind(other declaration) bool {
 	return d.Service == other.Service && d.Name == other.Name && (d.route == other.route || d.route == "" || other.route == "")
-}
-
-var guid = regexp.MustCompile(`[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}`)
-
-func (r *Registry) checkAppID(ns Namespace) error {
-	var fix string
-	switch {
-	case ns.Version == 0:
-		return nil
-	case ns.Service != strings.ToLower(ns.Service):
-		fix = "has capitals; use small letters"
-	case guid.MatchString(ns.Service):
-		fix = "holds a GUID, which changes with the identity; name the service instead"
-	case !strings.HasPrefix(ns.Service, r.AppIDPrefix) || ns.Service == r.AppIDPrefix:
-		fix = fmt.Sprintf("must be %q followed by the service's name", r.AppIDPrefix)
-	default:
-		return nil
-	}
-	return fmt.Errorf("cache: the app id %q %s", ns.Service, fix)
 }
 
 // otherVersions returns the namespaces that hold the same things as d in another form.

@@ -17,7 +17,7 @@ import (
 
 func TestKeysTakeBothFormsAndIdsAreNeverRewritten(t *testing.T) {
 	r := &cache.Registry{AppIDPrefix: "fluxx-"}
-	users := cache.Declare[string](r, cache.Namespace{Service: "users-service", Name: "user", IDs: cache.LowerCase})
+	users := cache.Declare[string](new(cache.Registry), cache.Namespace{Service: "users-service", Name: "user", IDs: cache.LowerCase})
 	clients := cache.Declare[string](r, cache.Namespace{Service: "fluxx-file-intake", Name: "client", Version: 1})
 	require.NoError(t, r.Err())
 	require.Equal(t, "users-service_user_1", must(users.Key("1")))
@@ -35,6 +35,7 @@ func TestABadDeclarationStopsTheStart(t *testing.T) {
 	c := cachetest.New(t).Cache(shopService)
 	versioned := func(service string) func(*cache.Registry) {
 		return func(r *cache.Registry) {
+			r.AppIDPrefix = "fluxx-"
 			cache.Declare[int](r, cache.Namespace{Service: service, Name: "a", Version: 1})
 		}
 	}
@@ -47,8 +48,14 @@ func TestABadDeclarationStopsTheStart(t *testing.T) {
 		"has capitals":                    versioned("fluxx-Intake"),
 		"holds a GUID":                    versioned("fluxx-fd394f62-da0e-46f0-977c-65ad2c0c2aee"),
 		`must be "fluxx-" followed by`:    versioned("intake"),
+		"must be followed by a version": func(r *cache.Registry) {
+			r.AppIDPrefix = "fluxx-"
+			cache.Declare[int](r, cache.Namespace{Service: "fluxx-intake", Name: "a"})
+		},
+		`"queue" is taken`: func(r *cache.Registry) { cache.Declare[int](r, shopSpace("queue")) },
+		`"lease" is taken`: func(r *cache.Registry) { cache.DeclareRoute[int](r, shopSpace("lease"), "v1-a") },
 	} {
-		r := &cache.Registry{AppIDPrefix: "fluxx-"}
+		r := new(cache.Registry)
 		good := cache.Declare[item](r, shopSpace("item"))
 		declare(r)
 		require.ErrorContains(t, failure(cache.NewOwner(c, good, newDatabase().source(), cache.Policy{})), want)
@@ -100,14 +107,14 @@ func TestARequestHasOneKeyWhateverItsOrder(t *testing.T) {
 }
 
 func TestNoTwoRequestsShareAKey(t *testing.T) {
-	r, ns := new(cache.Registry), cache.Namespace{Service: "s", Name: "req"}
+	r, ns := new(cache.Registry), cache.Namespace{Service: "s", Name: "req", IDs: cache.Text}
 	routes := []cache.Route[int]{cache.DeclareRoute[int](r, ns, "a", "a", "B", "a-b"), cache.DeclareRoute[int](r, ns, "a-b", "a", "b")}
 	require.NoError(t, r.Err())
 	type request struct {
 		route  int
 		params cache.Params
 	}
-	values := rapid.SampledFrom([]string{"1", "A", "a", "1_", "1_b", "1_b=1", "1_a-b", "b=1", "1_b_"})
+	values := rapid.SampledFrom([]string{"1", "A", "a", "1_", "1_b", "1_b=1", "1_a-b", "b=1", "b%3D1", "1_b_"})
 	seen := map[string]request{}
 	rapid.Check(t, func(t *rapid.T) {
 		for range 30 {

@@ -51,8 +51,10 @@ func (r Route[T]) Key(params Params) (string, error) {
 	return requestNamespace(r.d.Namespace).Key(id)
 }
 
-// id is one-to-one: no value holds "=" and no name holds "_", so each "=" ends a
-// name, and that name starts after the "_" before it.
+var escapeValue = strings.NewReplacer("%", "%25", "=", "%3D").Replace
+
+// id is one-to-one: no escaped value holds "=" and no name holds "_", so each "="
+// ends a name, and that name starts after the "_" before it.
 func (r Route[T]) id(params Params) (string, error) {
 	id, used := r.d.route, 0
 	for _, name := range r.params {
@@ -60,7 +62,7 @@ func (r Route[T]) id(params Params) (string, error) {
 			if err := r.d.IDs.Check(value); err != nil {
 				return "", fmt.Errorf("parameter %s: %w", name, err)
 			}
-			id, used = id+"_"+strings.ToLower(name)+"="+value, used+1
+			id, used = id+"_"+strings.ToLower(name)+"="+escapeValue(r.d.IDs.InKey(value)), used+1
 		}
 	}
 	if used < len(params) {

@@ -11,8 +11,8 @@ import (
 // does what it is best at.
 //
 // They may be called concurrently, and their answer is shared with other
-// callers, so it must depend on the id alone and never on who is asking. An
-// error or a panic fails the read, and nothing is stored.
+// callers, so it must depend on the id alone. Of the caller's context they get
+// only the trace. An error or a panic fails the read, and nothing is stored.
 type Source[T any] struct {
 	// Load returns ErrNotFound for an id that has no value.
 	Load func(ctx context.Context, id string) (T, error)
@@ -21,9 +21,10 @@ type Source[T any] struct {
 }
 
 // typed returns s as the entries call it.
-func (s Source[T]) typed() (load.Source, error) {
+func (s Source[T]) typed() (load.Typed[T], error) {
 	if s.Load == nil && s.LoadMany == nil {
-		return nil, errors.New("cache: a Source needs Load or LoadMany")
+		return load.Typed[T]{}, errors.New("cache: a Source needs Load or LoadMany")
 	}
-	return load.Typed[T]{One: s.Load, Many: s.LoadMany}, nil
+	codec, err := load.NewCodec[T]()
+	return load.Typed[T]{Codec: codec, One: s.Load, Many: s.LoadMany}, err
 }

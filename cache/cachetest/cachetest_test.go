@@ -13,7 +13,7 @@ import (
 
 type account struct {
 	Loads  int `json:"loads"`
-	hidden bool
+	hidden bool `json:"-"`
 }
 
 func TestItBehavesAsAServerWould(t *testing.T) {

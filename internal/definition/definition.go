@@ -17,9 +17,10 @@ type Pointer = jsonpick.Pointer
 
 // File is a parsed file of aggregates.
 type File struct {
-	Service    string
-	Versioned  bool          // keys are service:vN:name:id
-	Aggregates []*Definition // in the file's order
+	Service     string
+	Versioned   bool          // keys are service:vN:name:id
+	AppIDPrefix string        // which Service starts with, if it is set
+	Aggregates  []*Definition // in the file's order
 }
 
 // Definition is one aggregate. Only Parse makes one. A limit that the file

@@ -13,10 +13,11 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/recalc/recalc/internal/keys"
+	"github.com/recalc/recalc/internal/limits"
 )
 
 // DefaultLoadTimeout bounds a load whose definition has no LoadTimeout.
-const DefaultLoadTimeout = time.Minute
+const DefaultLoadTimeout = limits.LoadTimeout
 
 // MaxFileBytes is the largest file that Parse reads.
 const MaxFileBytes = 4 << 20
@@ -35,11 +36,12 @@ func Parse(name string, data []byte, env func(string) (string, bool)) (*File, er
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	p := &parser{name: name, env: env, faults: map[int]error{}}
-	top := node{p: p, yaml: document, line: document.Line}.mapping("service", "keys", "aggregates")
+	top := node{p: p, yaml: document, line: document.Line}.mapping("service", "keys", "app_id_prefix", "aggregates")
 	service := top.need("service", "billing")
 	file := &File{Service: service.text(), Versioned: top.get("keys").oneOf("owner", "versioned") == "versioned"}
 	if file.Service != "" {
 		checkName(service, file.Service)
+		file.AppIDPrefix = parseAppIDPrefix(top.get("app_id_prefix"), file)
 	}
 	aggregates := top.need("aggregates", "{orderCount: {source: {url: URL}, fields: {orders: {op: count}}}}")
 	for _, entry := range aggregates.entries() {
@@ -93,6 +95,17 @@ func syntaxFix(err error, data []byte) string {
 		return "inside { } or [ ], put quotes around a value that holds ${NAME}, {id} or a comma"
 	}
 	return "indent with spaces, and put quotes around a value that starts with a symbol or holds \": \""
+}
+
+func parseAppIDPrefix(n node, file *File) string {
+	prefix, ns := n.text(), keys.Namespace{Service: file.Service}
+	if file.Versioned {
+		ns.Version = 1
+	}
+	if err := ns.CheckAppID(prefix); prefix != "" && err != nil {
+		n.failf("%v", err)
+	}
+	return prefix
 }
 
 func checkName(n node, name string) {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/recalc/recalc/clients/store"
 	"github.com/recalc/recalc/internal/keys"
+	"github.com/recalc/recalc/internal/limits"
 	"github.com/recalc/recalc/internal/load"
 )
 
@@ -76,7 +77,7 @@ type Entries struct {
 	counts      counts
 	sharing     *sharing
 
-	warnedOfSize atomic.Bool
+	warnedOfSize, warnedOfID atomic.Bool
 }
 
 // New checks cfg. It does not touch the store.
@@ -90,10 +91,10 @@ func New(cfg Config) (*Entries, error) {
 	if min(cfg.AbsentTTL, cfg.LeaseTTL, cfg.LeaseWait, cfg.LoadTimeout) < 0 || min(cfg.MaxLoads, cfg.MaxValueBytes) < 0 {
 		return nil, fmt.Errorf("cache: %s has a negative limit; use 0 for the default", cfg.Namespace.Name)
 	}
-	cfg.AbsentTTL = cmp.Or(cfg.AbsentTTL, 30*time.Second)
-	cfg.LeaseTTL = cmp.Or(cfg.LeaseTTL, 10*time.Second)
+	cfg.AbsentTTL = cmp.Or(cfg.AbsentTTL, limits.AbsentTTL)
+	cfg.LeaseTTL = cmp.Or(cfg.LeaseTTL, limits.LockTTL)
 	cfg.LeaseWait = cmp.Or(cfg.LeaseWait, 2*time.Second)
-	cfg.LoadTimeout = cmp.Or(cfg.LoadTimeout, time.Minute)
+	cfg.LoadTimeout = cmp.Or(cfg.LoadTimeout, limits.LoadTimeout)
 	cfg.MaxLoads = cmp.Or(cfg.MaxLoads, 512)
 	cfg.MaxValueBytes = cmp.Or(cfg.MaxValueBytes, load.MaxValueBytes)
 	cfg.Logger = cmp.Or(cfg.Logger, slog.Default())
@@ -110,7 +111,7 @@ func New(cfg Config) (*Entries, error) {
 // Allows reports whether id can form a key.
 func (e *Entries) Allows(id string) bool { return e.cfg.Namespace.IDs.Allows(id) }
 
-func (e *Entries) key(id string) string { return e.entryPrefix + id }
+func (e *Entries) key(id string) string { return e.entryPrefix + e.cfg.Namespace.IDs.InKey(id) }
 
 // keys returns the entries' keys and then their leases' keys, which is the KEYS
 // of every script here. A lease has its entry's key as hash tag.
@@ -125,7 +126,7 @@ func (e *Entries) keys(ids []string) []string {
 	for i, id := range ids {
 		from := all.Len()
 		all.WriteString(e.leasePrefix)
-		all.WriteString(id)
+		all.WriteString(e.cfg.Namespace.IDs.InKey(id))
 		all.WriteByte('}')
 		lease := all.String()[from:]
 		keys[i] = lease[len(e.leasePrefix)-len(e.entryPrefix) : len(lease)-1]

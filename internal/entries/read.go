@@ -73,6 +73,11 @@ type want struct {
 // useCache reports whether to look for w's entry at all.
 func (e *Entries) useCache(ctx context.Context, w *want) bool {
 	w.replace, w.unkeyed = load.NoCache(ctx), !e.Allows(w.id)
+	if w.unkeyed && !e.warnedOfID.Swap(true) {
+		// The id is left out, since it may be personal data.
+		e.cfg.Logger.Warn("an id forms no key, so each read of it goes to the source; if such ids are right, choose a wider rule for ids, such as text. Others of its kind are not reported",
+			"keys", e.entryPrefix+"*")
+	}
 	switch {
 	case w.unkeyed, e.cfg.Outdated != nil && e.cfg.Outdated(ctx, w.id):
 		w.unleased = true

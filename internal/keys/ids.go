@@ -15,7 +15,7 @@ var ErrBadID = errors.New("bad id")
 // IDRule says which spellings of an id may form a key. Ids are checked and never
 // rewritten: two spellings that shared a key could answer for each other.
 //
-// No rule allows a brace, which would move a key to another slot of a cluster,
+// No key gets a brace, which would move a key to another slot of a cluster,
 // or "." or ".." alone or between slashes, which would change a URL's path.
 //
 // The zero IDRule leaves the choice to whoever takes it, and acts as MixedCase.
@@ -26,7 +26,7 @@ const (
 	MixedCase IDRule = iota + 1
 	// LowerCase allows up to 64 small letters, digits and ". _ -", starting with a letter or digit.
 	LowerCase
-	// Requests allows what a cache.Route builds: MixedCase, "=" and more room.
+	// Requests allows what a cache.Route builds: Text, with more room.
 	Requests
 	// Text allows up to 256 bytes of printable UTF-8 with no blank at either end.
 	Text
@@ -36,6 +36,8 @@ const (
 	Integer
 	// UUID allows a UUID in lower case, with its hyphens.
 	UUID
+	// Hashed allows any id of up to 4,096 bytes, whose key holds only its hash.
+	Hashed
 )
 
 const (
@@ -60,8 +62,7 @@ var spellings = [...]spelling{
 	MixedCase: mixedCase,
 	LowerCase: {"lowercase", 64, word(smallLetters+digits, "._-"),
 		"1 to 64 small letters, digits and . _ -, starting with a letter or digit"},
-	Requests: {"requests", 1024, word(letters+digits, "._-:="),
-		"1 to 1024 letters, digits and . _ - : =, starting with a letter or digit"},
+	Requests: {"requests", 1024, isText, "parameters of up to 1024 bytes in all"},
 	Text: {"text", 256, isText,
 		`1 to 256 bytes of printable UTF-8, with no brace, no blank at either end, and no "." or ".." alone or between slashes`},
 	Token: {"token", 256, word(letters+digits+"._-:@+=", ""),
@@ -70,6 +71,7 @@ var spellings = [...]spelling{
 		"a whole number such as 1041 or -7, with no leading zero, plus sign or point"},
 	UUID: {"uuid", 36, regexp.MustCompile(`^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`).MatchString,
 		"a UUID in lower case with its hyphens, such as 123e4567-e89b-12d3-a456-426614174000"},
+	Hashed: {"hashed", 4096, func(string) bool { return true }, "1 to 4096 bytes"},
 }
 
 // RuleNamed returns the rule whose String is name.

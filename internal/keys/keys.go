@@ -70,5 +70,5 @@ func (n Namespace) Key(id string) (string, error) {
 	if err := n.IDs.Check(id); err != nil {
 		return "", err
 	}
-	return n.Join(n.Name, id), nil
+	return n.Join(n.Name, n.IDs.InKey(id)), nil
 }

@@ -2,9 +2,7 @@ package load
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
@@ -16,6 +14,7 @@ const loadsAtOnce = 16
 // Typed is a Source made of Go functions, whose values are the JSON of a T. One
 // function is enough; with both, each does what it is best at.
 type Typed[T any] struct {
+	Codec[T]
 	// One returns ErrNotFound for an id that has no value.
 	One func(ctx context.Context, id string) (T, error)
 	// Many leaves out the ids that have no value.
@@ -29,19 +28,7 @@ func (s Typed[T]) Load(ctx context.Context, ids []string) []Result {
 	case s.One != nil && len(ids) == 1:
 		results[0] = s.loadOne(ctx, ids[0])
 	case s.Many != nil:
-		// Many may well sort its argument, and results go by position.
-		values, err := s.Many(ctx, slices.Clone(ids))
-		if errors.Is(err, ErrNotFound) {
-			err = fmt.Errorf("LoadMany failed with %q; to report an absence, leave the id out of the map", err.Error())
-		}
-		if err != nil {
-			return Failed(len(ids), err)
-		}
-		for i, id := range ids {
-			if value, found := values[id]; found {
-				results[i] = Encode(value, nil)
-			}
-		}
+		return s.loadMany(ctx, ids)
 	default:
 		var loads errgroup.Group
 		loads.SetLimit(loadsAtOnce)
@@ -58,18 +45,33 @@ func (s Typed[T]) Load(ctx context.Context, ids []string) []Result {
 
 func (s Typed[T]) loadOne(ctx context.Context, id string) (r Result) {
 	defer Recover(&r.Err)
-	if r = Encode(s.One(ctx, id)); errors.Is(r.Err, ErrNotFound) {
+	if r = s.Encode(s.One(ctx, id)); errors.Is(r.Err, ErrNotFound) {
 		return Result{}
 	}
 	return r
 }
 
-// Encode makes a Result of what a Go function returned.
-func Encode[T any](value T, err error) Result {
-	if err != nil {
-		return Result{Err: err}
+func (s Typed[T]) loadMany(ctx context.Context, ids []string) []Result {
+	if err := Turn(ctx, nil); err != nil {
+		return Failed(len(ids), err)
 	}
-	// By pointer, so that a MarshalJSON on either receiver is used.
-	text, err := json.Marshal(&value)
-	return Result{text, err}
+	// Many may well sort its argument, and results go by position.
+	values, err := s.Many(ctx, slices.Clone(ids))
+	results := make([]Result, len(ids))
+	switch {
+	case err == nil:
+		for i, id := range ids {
+			if value, found := values[id]; found {
+				results[i] = s.Encode(value, nil)
+			}
+		}
+	case !errors.Is(err, ErrNotFound):
+		return Failed(len(ids), err)
+	case len(ids) > 1:
+		// The error does not say which ids are absent, so each is asked for alone.
+		for i := range ids {
+			results[i] = s.loadMany(ctx, ids[i:i+1])[0]
+		}
+	}
+	return results
 }

@@ -21,7 +21,6 @@ import (
 	"log/slog"
 	"net/http"
 	"runtime/debug"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -252,8 +251,8 @@ func (s *Server) logRequest(x *exchange, took time.Duration) {
 
 // traceIDFrom keeps the caller's trace id if it is safe to log and to send on.
 func traceIDFrom(given []byte) string {
-	if len(given) == 0 || len(given) > 128 || slices.ContainsFunc(given, func(c byte) bool { return c < ' ' || c > '~' }) {
-		return traceid.New()
+	if id := string(given); traceid.Valid(id) {
+		return id
 	}
-	return string(given)
+	return traceid.New()
 }

@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/recalc/recalc/internal/limits"
 	"github.com/recalc/recalc/internal/service/auth"
 	"github.com/recalc/recalc/internal/service/telemetry"
 )
@@ -64,7 +65,7 @@ func Load(env Env) (*Config, error) {
 	c := &Config{Stores: r.stores(), Definitions: r.definitions(), Auth: r.auth(), Tracing: r.tracing()}
 	c.Role = choice(r, "ROLE", All, API, Worker)
 	c.Addr = net.JoinHostPort(r.host(c.Stores), strconv.Itoa(r.integer("PORT", 4003, 0, 65535)))
-	c.ShutdownGrace = max(r.seconds("SHUTDOWN_GRACE_SECONDS", 5*time.Second, 0, time.Hour), time.Millisecond) // to a worker, 0 is the default
+	c.ShutdownGrace = max(r.seconds("SHUTDOWN_GRACE_SECONDS", limits.ShutdownGrace, 0, time.Hour), time.Millisecond) // to a worker, 0 is the default
 	c.Deployment, c.Pod = cmp.Or(r.label("DEPLOYMENT_NAME"), c.Service), r.label("POD_NAME")
 	c.LogLevel = logLevels[choice(r, "LOGGER_LEVEL", "info", "error", "warn", "debug", "verbose", "silly")]
 	if r.text("LOGGER_FORMAT") != "" {
