@@ -24,7 +24,7 @@ func TestTerraformModule(t *testing.T) {
 	in := "-chdir=" + filepath.Join(copyOf(t, "terraform/azure-cache"), "azure-cache")
 	run(t, "tofu", in, "fmt", "-check", "-recursive")
 	run(t, "tofu", in, "init", "-plugin-dir="+plugins)
-	assert.Contains(t, run(t, "tofu", in, "test", "-no-color"), "3 passed, 0 failed")
+	assert.Contains(t, run(t, "tofu", in, "test", "-no-color"), "6 passed, 0 failed")
 }
 
 func TestAzureGrantsWhatTheACLFileDoes(t *testing.T) {

@@ -7,8 +7,8 @@ resource "azurerm_private_endpoint" "this" {
 
   private_service_connection {
     name                           = var.name
-    private_connection_resource_id = azurerm_redis_cache.this.id
-    subresource_names              = ["redisCache"]
+    private_connection_resource_id = local.cache.id
+    subresource_names              = [local.cache.subresource]
     is_manual_connection           = false
   }
 
@@ -25,7 +25,7 @@ locals {
 resource "azurerm_private_dns_zone" "this" {
   count = local.own_zone ? 1 : 0
 
-  name                = "privatelink.redis.cache.windows.net"
+  name                = local.managed ? "privatelink.redis.azure.net" : "privatelink.redis.cache.windows.net"
   resource_group_name = var.resource_group_name
   tags                = var.tags
 }

@@ -1,9 +1,14 @@
 output "id" {
   description = "The cache's resource id."
-  value       = azurerm_redis_cache.this.id
+  value       = local.cache.id
 }
 
 output "cache_url" {
   description = "The value of CACHE_URL. It holds no secret."
-  value       = "rediss://${azurerm_redis_cache.this.hostname}:${azurerm_redis_cache.this.ssl_port}"
+  value       = "rediss://${local.cache.address}"
+}
+
+output "cache_mode" {
+  description = "The value of CACHE_MODE."
+  value       = local.cache.mode
 }

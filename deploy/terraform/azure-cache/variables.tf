@@ -25,33 +25,33 @@ variable "subnet_id" {
 
 # An object, so that whether it is set is known even while its id is not.
 variable "private_dns_zone" {
-  description = "An existing privatelink.redis.cache.windows.net zone that the clients' networks resolve. Without one, the module makes a zone and links it to the subnet's network."
+  description = "An existing zone that the clients' networks resolve: privatelink.redis.azure.net for Azure Managed Redis, or else privatelink.redis.cache.windows.net. Without one, the module makes a zone and links it to the subnet's network."
   type        = object({ id = string })
   default     = null
 }
 
 variable "sku" {
-  description = "Standard or Premium."
+  description = "A size of Azure Managed Redis, such as Balanced_B1; or Standard or Premium, for Azure Cache for Redis."
   type        = string
   default     = "Standard"
 
   validation {
-    condition     = contains(["Standard", "Premium"], var.sku)
-    error_message = "Use Standard or Premium. Basic has no replica, so each patch would lose the queue."
+    condition     = can(regex("^(Standard|Premium|[A-Za-z]+_[A-Z][0-9]+)$", var.sku))
+    error_message = "Use a size such as Balanced_B1, or Standard or Premium. Basic has no replica, so each patch would lose the queue."
   }
 }
 
 variable "capacity" {
-  description = "The size: 0 to 6 for Standard, 1 to 5 for Premium."
+  description = "The size of an Azure Cache for Redis: 0 to 6 for Standard, 1 to 5 for Premium."
   type        = number
   default     = 1
 }
 
 variable "services" {
-  description = "Who may connect, by name: the object id (not the client id) of its identity, the patterns of its keys, and write or read."
+  description = "Who may connect, by name: the object id (not the client id) of its identity and, on Azure Cache for Redis, the patterns of its keys, and write or read."
   type = map(object({
     object_id = string
-    keys      = list(string)
+    keys      = optional(list(string), [])
     access    = optional(string, "write")
   }))
 
@@ -62,8 +62,8 @@ variable "services" {
 
   # A space would end the pattern and start a grant.
   validation {
-    condition     = alltrue([for s in var.services : length(s.keys) > 0 && alltrue([for key in s.keys : can(regex("^[A-Za-z0-9][A-Za-z0-9._:*-]*$", key))])])
-    error_message = "Give each service at least one key pattern that starts with a prefix, such as billing_* or billing:*, without ~ or spaces."
+    condition     = alltrue([for s in var.services : alltrue([for key in s.keys : can(regex("^[A-Za-z0-9][A-Za-z0-9._:*-]*$", key))])])
+    error_message = "Start each key pattern with a prefix, such as billing_* or billing:*, without ~ or spaces."
   }
 }
 
