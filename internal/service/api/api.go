@@ -100,10 +100,10 @@ type exchange struct {
 	// http is reused once the handler returns, so nothing may keep its bytes.
 	http *fasthttp.RequestCtx
 	conn *conn
-	// ctx is patience, with the trace id and any span.
-	ctx      context.Context
-	patience patience
-	route    *route
+	// ctx is base, with the trace id and any span.
+	ctx   context.Context
+	base  requestContext
+	route *route
 	// name and id are the path's parameters.
 	name, id string
 	traceID  string
@@ -115,9 +115,9 @@ type exchange struct {
 
 func (s *Server) newExchange(rc *fasthttp.RequestCtx) *exchange {
 	x := &exchange{http: rc, conn: rc.Conn().(*conn)}
-	x.patience.Context, x.patience.conn = s.life, x.conn
+	x.base.Context, x.base.conn = s.life, x.conn
 	x.traceID = traceIDFrom(x.header(traceid.Header))
-	x.ctx = traceid.With(&x.patience, x.traceID)
+	x.ctx = traceid.With(&x.base, x.traceID)
 	return x
 }
 
@@ -163,7 +163,7 @@ func (s *Server) handle(rc *fasthttp.RequestCtx) {
 	if err != nil {
 		x.refuse(err)
 	}
-	x.patience.end()
+	x.base.end()
 	rc.Response.Header.Set(traceid.Header, x.traceID)
 	if s.stopping.Load() || !x.reusable() {
 		rc.SetConnectionClose()
@@ -190,11 +190,11 @@ func (s *Server) dispatch(x *exchange, now time.Time) (err error) {
 			return err
 		}
 	}
-	if r.lane != nil {
-		if !r.lane.take(1) {
+	if r.limit != nil {
+		if !r.limit.take(1) {
 			return errOverloaded
 		}
-		defer r.lane.give(1)
+		defer r.limit.give(1)
 	}
 	return r.serve(x)
 }
@@ -219,10 +219,11 @@ func (s *Server) authorize(x *exchange, now time.Time) (err error) {
 	if x.route.access == anyToken {
 		x.name = s.cfg.BuiltIn
 	} else if scope := auth.Scope(x.route.access); !x.caller.May(scope, x.name) {
+		wanted := x.caller.Wanted(scope, x.name)
 		if x.caller.MintedHere && scope != auth.Admin {
-			return refusef(status.Forbidden, "the token lacks the scope %s, and a service token in recalc's own name (%s) is only for its sources", scope, x.caller.Subject)
+			return refusef(status.Forbidden, "the token lacks the scope %s, and a service token in recalc's own name (%s) is only for its sources", wanted, x.caller.Subject)
 		}
-		return refusef(status.Forbidden, "the token lacks the scope %s", scope)
+		return refusef(status.Forbidden, "the token lacks the scope %s", wanted)
 	}
 	if x.target = s.targets[x.name]; x.target == nil && x.name != "" {
 		return refusef(status.NotFound, "no aggregate is named %s; GET /v1/queues lists them", quote(x.name))

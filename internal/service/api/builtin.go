@@ -8,7 +8,7 @@ const anyToken access = "any"
 const maxCategoriesPerRequest = 100
 
 func (s *Server) readCategoryRoute() *route {
-	return &route{name: "GET /v1/category-stats/{id}", access: anyToken, lane: &s.limits.reads, serve: s.read}
+	return &route{name: "GET /v1/category-stats/{id}", access: anyToken, limit: &s.limits.reads, serve: s.read}
 }
 
 func (s *Server) enqueueCategoriesRoute() *route {

@@ -89,7 +89,7 @@ func (c *conn) onHangUp(gone func()) (stop func()) {
 // input, such as a refused body, would reset it and lose the refusal.
 func (c *conn) Close() error {
 	if tcp, ok := c.Conn.(*net.TCPConn); ok {
-		if p, _ := c.phase(); p == sending && tcp.CloseWrite() == nil && tcp.SetReadDeadline(time.Now().Add(lastWords)) == nil {
+		if p, _ := c.phase(); p == sending && tcp.CloseWrite() == nil && tcp.SetReadDeadline(time.Now().Add(closeWait)) == nil {
 			_, _ = io.Copy(io.Discard, tcp)
 		}
 	}

@@ -11,12 +11,19 @@ import (
 	"github.com/recalc/recalc/internal/service/telemetry"
 )
 
+// fileShortage is how long the bound stays lowered after the process ran out of
+// files. If they are still short then, the next failure lowers it again.
+const fileShortage = 10 * time.Second
+
 // connections bounds the open connections. At the bound it closes the one that
 // has kept the server waiting longest. Refusing the newest instead would let
 // slow clients lock everyone else out.
 type connections struct {
 	metrics *telemetry.Metrics
 	most    int
+	// lowered takes the place of most until loweredUntil. Only accept uses them.
+	lowered      int
+	loweredUntil time.Duration
 	// The time limits of a transfer in either direction, and between requests.
 	transfer, idle time.Duration
 
@@ -34,7 +41,7 @@ func (l *connections) accept(ln net.Listener) (*conn, error) {
 	for errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE) {
 		if errors.Is(err, syscall.EMFILE) {
 			// The process's limit on open files is the lower one, and the store and the sources need some too.
-			l.most = min(l.most, max(l.count()*3/4, fewestConnections))
+			l.lowered, l.loweredUntil = min(l.bound(), max(l.count()*3/4, fewestConnections)), clock()+fileShortage
 		}
 		if !l.shed() {
 			time.Sleep(10 * time.Millisecond)
@@ -55,6 +62,13 @@ func (l *connections) accept(ln net.Listener) (*conn, error) {
 	return c, nil
 }
 
+func (l *connections) bound() int {
+	if l.lowered > 0 && clock() < l.loweredUntil {
+		return l.lowered
+	}
+	return l.most
+}
+
 func (l *connections) count() int {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -63,7 +77,7 @@ func (l *connections) count() int {
 
 // trim sheds connections down to the bound, as far as it can.
 func (l *connections) trim() {
-	for l.count() > l.most && l.shed() {
+	for l.count() > l.bound() && l.shed() {
 	}
 }
 
@@ -128,7 +142,7 @@ func (l *connections) await(began, deadline time.Duration) {
 	for ; clock() < deadline; time.Sleep(5 * time.Millisecond) {
 		busy := false
 		l.each(func(_ *conn, p phase, since time.Duration) {
-			silent := p == idle || p == opened && clock()-since > lastWords
+			silent := p == idle || p == opened && clock()-since > closeWait
 			busy = busy || !silent && since <= began
 		})
 		if !busy {

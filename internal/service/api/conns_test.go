@@ -4,6 +4,8 @@ import (
 	"net"
 	"syscall"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -33,4 +35,28 @@ func TestClientsLeaveSomeOpenFilesToTheStoreAndTheSources(t *testing.T) {
 		require.NoError(t, err)
 	}
 	assert.Equal(t, 750, conns.count())
+}
+
+func TestTheBoundRecoversFromAPassingShortageOfFiles(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		conns := newConnections(telemetry.NewMetrics("test", "all"))
+		short := true
+		ln := scarceFiles{exhausted: func() bool {
+			defer func() { short = false }()
+			return short
+		}}
+		accept := func() {
+			for range 1000 {
+				_, err := conns.accept(ln)
+				require.NoError(t, err)
+			}
+		}
+		accept()
+		require.Equal(t, fewestConnections, conns.count())
+
+		time.Sleep(11 * time.Second)
+		accept()
+
+		assert.Equal(t, fewestConnections+1000, conns.count())
+	})
 }

@@ -325,7 +325,7 @@ components:
       scheme: bearer
       bearerFormat: JWT
       description: >-
-        Needs `exp`. `scope` lists `recalc:read`, `recalc:enqueue` or `recalc:admin`, which covers all;
+        Needs `exp`. `scope`, `scp`, `roles` or `permissions` lists `recalc:read`, `recalc:enqueue` or `recalc:admin`, which covers all;
         `recalc:read:<name>` and `recalc:enqueue:<name>` cover one aggregate. `"type": "service"` may read and enqueue.
 
   parameters:

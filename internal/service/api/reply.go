@@ -93,7 +93,7 @@ func explain(err error, admin bool) *refusal {
 
 func (x *exchange) refuse(err error) {
 	if ended := x.ctx.Err(); ended != nil && errors.Is(err, ended) {
-		err = x.patience.why()
+		err = x.base.cause()
 	}
 	if errors.Is(err, errHungUp) {
 		x.http.SetConnectionClose()

@@ -29,8 +29,8 @@ type route struct {
 	name   string
 	access access
 	serve  func(*exchange) error
-	// lane, if set, bounds the requests under way.
-	lane *budget
+	// limit, if set, bounds the requests under way.
+	limit *budget
 	// probe marks the routes that every role serves.
 	probe bool
 
@@ -45,28 +45,28 @@ func (s *Server) allRoutes() []*route {
 	reads, control := &s.limits.reads, &s.limits.control
 	return []*route{
 		s.readCategoryRoute(),
-		{name: "GET /v1/aggregates/{name}/values/{id}", access: readers, lane: reads, serve: s.readValue},
+		{name: "GET /v1/aggregates/{name}/values/{id}", access: readers, limit: reads, serve: s.readValue},
 		s.enqueueCategoriesRoute(),
 		{name: "POST /v1/aggregates/{name}/recalculations", access: enqueuers, serve: s.enqueue("ids", status.MaxIDsPerRequest)},
 
-		{name: "GET /v1/queues", access: readers, lane: control, serve: s.listQueues},
-		{name: "GET /v1/queues/{name}", access: readers, lane: control, serve: showQueue},
-		{name: "GET /v1/queues/{name}/ids", access: admins, lane: control, serve: listIDs},
-		{name: "GET /v1/queues/{name}/ids/{id}", access: admins, lane: control, serve: inspect},
-		{name: "GET /v1/queues/{name}/dead", access: admins, lane: control, serve: listDead},
-		{name: "POST /v1/queues/{name}/dead/retry", access: admins, lane: control, serve: s.retryDead},
-		{name: "POST /v1/queues/{name}/dead/drop", access: admins, lane: control, serve: s.dropDead},
-		{name: "POST /v1/queues/{name}/pause", access: admins, lane: control, serve: s.pause},
-		{name: "POST /v1/queues/{name}/resume", access: admins, lane: control, serve: s.resume},
-		{name: "POST /v1/queues/{name}/sweep", access: admins, lane: control, serve: s.sweep},
-		{name: "POST /v1/queues/{name}/handback", access: admins, lane: control, serve: s.handBack},
-		{name: "GET /v1/queues/{name}/settings", access: admins, lane: control, serve: showSettings},
-		{name: "PATCH /v1/queues/{name}/settings", access: admins, lane: control, serve: s.override},
-		{name: "DELETE /v1/queues/{name}/settings", access: admins, lane: control, serve: s.clearOverrides},
+		{name: "GET /v1/queues", access: readers, limit: control, serve: s.listQueues},
+		{name: "GET /v1/queues/{name}", access: readers, limit: control, serve: showQueue},
+		{name: "GET /v1/queues/{name}/ids", access: admins, limit: control, serve: listIDs},
+		{name: "GET /v1/queues/{name}/ids/{id}", access: admins, limit: control, serve: inspect},
+		{name: "GET /v1/queues/{name}/dead", access: admins, limit: control, serve: listDead},
+		{name: "POST /v1/queues/{name}/dead/retry", access: admins, limit: control, serve: s.retryDead},
+		{name: "POST /v1/queues/{name}/dead/drop", access: admins, limit: control, serve: s.dropDead},
+		{name: "POST /v1/queues/{name}/pause", access: admins, limit: control, serve: s.pause},
+		{name: "POST /v1/queues/{name}/resume", access: admins, limit: control, serve: s.resume},
+		{name: "POST /v1/queues/{name}/sweep", access: admins, limit: control, serve: s.sweep},
+		{name: "POST /v1/queues/{name}/handback", access: admins, limit: control, serve: s.handBack},
+		{name: "GET /v1/queues/{name}/settings", access: admins, limit: control, serve: showSettings},
+		{name: "PATCH /v1/queues/{name}/settings", access: admins, limit: control, serve: s.override},
+		{name: "DELETE /v1/queues/{name}/settings", access: admins, limit: control, serve: s.clearOverrides},
 
 		{name: "GET /health", probe: true, serve: s.health},
 		{name: "GET /ready", probe: true, serve: s.ready},
-		{name: "GET /metrics", probe: true, lane: &s.limits.scrapes, serve: delegate(s.cfg.Metrics.Handler())},
+		{name: "GET /metrics", probe: true, limit: &s.limits.scrapes, serve: delegate(s.cfg.Metrics.Handler())},
 		{name: "GET /openapi.json", serve: openAPI},
 		{name: "GET /ui/*", serve: s.dashboard},
 	}

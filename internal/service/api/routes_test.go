@@ -59,6 +59,7 @@ func TestARefusedCallerIsToldWhy(t *testing.T) {
 	refused(t, r.do(line, "", "Authorization: Bearer "+r.admin[:len(r.admin)-4]+"AAAA"), status.InvalidToken, "signature")
 	refused(t, r.do(line, "", r.bearer(jwt.MapClaims{"exp": time.Now().Unix() - 1})), status.InvalidToken, "expired")
 	refused(t, r.do(line, "", r.bearer(nil)), status.Forbidden, "recalc:read")
+	refused(t, r.do("GET /v1/aggregates/spend/values/7", "", r.bearer(jwt.MapClaims{"scope": "recalc:read:other"})), status.Forbidden, "scope recalc:read:spend")
 }
 
 func TestUnknownPathsAndMethods(t *testing.T) {

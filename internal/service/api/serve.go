@@ -15,9 +15,9 @@ import (
 	"github.com/recalc/recalc/status"
 )
 
-// lastWords is how long a closing connection waits for its client: to send a
+// closeWait is how long a closing connection waits for its client: to send a
 // first request, or to read a last reply.
-const lastWords = 300 * time.Millisecond
+const closeWait = 300 * time.Millisecond
 
 func init() {
 	// By default a connection keeps the buffer of its largest reply for good.
@@ -53,7 +53,7 @@ func (s *Server) Serve(ctx context.Context, ln net.Listener, grace time.Duration
 	}
 	s.conns.await(stopped+grace, stopped+grace)
 	end(errStopping)
-	s.conns.await(clock()+lastWords, clock()+lastWords)
+	s.conns.await(clock()+closeWait, clock()+closeWait)
 	s.conns.each(func(c *conn, _ phase, _ time.Duration) { c.abort() })
 	running.Wait()
 	return err

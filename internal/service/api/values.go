@@ -62,7 +62,7 @@ func (s *Server) readValue(x *exchange) error {
 }
 
 func (s *Server) read(x *exchange) error {
-	x.patience.room = &x.target.waiting
+	x.base.waiters = &x.target.waiting
 	ctx := x.ctx
 	if x.wantsFresh() {
 		ctx = load.WithNoCache(ctx)

@@ -88,6 +88,8 @@ func TestRights(t *testing.T) {
 		{jwt.MapClaims{"scope": []any{"recalc:enqueue", 7}}, "--yy-"},
 		{jwt.MapClaims{"scope": "recalc:read:a recalc:enqueue:b"}, "y--y-"},
 		{jwt.MapClaims{"scope": "recalc:admin"}, "yyyyy"},
+		{jwt.MapClaims{"scp": "recalc:read:a", "roles": []any{"recalc:read:b"}, "permissions": []any{"recalc:enqueue:a"}}, "yyy--"},
+		{jwt.MapClaims{"roles": []any{"admin", "read"}, "groups": []any{"recalc:admin"}, "realm_access": 7}, "-----"},
 		{jwt.MapClaims{"scope": "recalc:admin:a recalc:read: recalc:reader RECALC:READ"}, "-----"},
 		{jwt.MapClaims{"type": "service", "sub": "orders"}, "yyyy-"},
 		{jwt.MapClaims{"type": "service", "sub": "billing"}, "-----"},
@@ -95,18 +97,21 @@ func TestRights(t *testing.T) {
 	} {
 		caller, err := v.Verify(hmacToken(t, c.claims), time.Now())
 		require.NoError(t, err)
-		got := ""
-		for _, g := range []grant{{Read, "a"}, {Read, "b"}, {Enqueue, "a"}, {Enqueue, "b"}, {Admin, "a"}} {
-			got += map[bool]string{true: "y", false: "-"}[caller.May(g.scope, g.name)]
-		}
-		assert.Equal(t, c.want, got, "%v", c.claims)
+		assert.Equal(t, c.want, rights(caller), "%v", c.claims)
 	}
+}
+
+func rights(caller *Caller) (marks string) {
+	for _, g := range []grant{{Read, "a"}, {Read, "b"}, {Enqueue, "a"}, {Enqueue, "b"}, {Admin, "a"}} {
+		marks += map[bool]string{true: "y", false: "-"}[caller.May(g.scope, g.name)]
+	}
+	return marks
 }
 
 func TestARememberedTokenStartsAndEndsOnTime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		v := NewVerifier(Config{Secret: secret}, nil, quiet)
-		token := hmacToken(t, jwt.MapClaims{"nbf": time.Now().Unix() + 10, "exp": time.Now().Unix() + 20})
+		token := hmacToken(t, jwt.MapClaims{"nbf": time.Now().Add(clockSkew).Unix() + 10, "exp": time.Now().Unix() + 20})
 		for second := range 25 {
 			_, err := v.Verify(token, time.Now())
 			assert.Equal(t, second >= 10 && second < 20, err == nil, "at %d s: %v", second, err)
@@ -135,7 +140,7 @@ func TestMintedTokensCarryTheIssuerAndAudience(t *testing.T) {
 	assert.True(t, caller.May(Read, "a"))
 
 	_, err = v.Verify(hmacToken(t, nil), time.Now())
-	assert.ErrorContains(t, err, "aud claim is required")
+	assert.ErrorContains(t, err, "invalid issuer")
 	_, err = Mint(cfg, "ops", []string{"recalc:write"}, time.Minute)
 	assert.ErrorContains(t, err, `unknown scope "recalc:write"`)
 }
@@ -147,6 +152,10 @@ type issuer struct {
 }
 
 func newIssuer(t *testing.T) (*issuer, *Verifier) {
+	return newIssuerFor(t, Config{Secret: secret, Issuer: "idp", Audience: "recalc"})
+}
+
+func newIssuerFor(t *testing.T, cfg Config) (*issuer, *Verifier) {
 	i := &issuer{}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		i.fetches.Add(1)
@@ -157,7 +166,8 @@ func newIssuer(t *testing.T) (*issuer, *Verifier) {
 		w.WriteHeader(http.StatusInternalServerError)
 	}))
 	t.Cleanup(server.Close)
-	v := NewVerifier(Config{Secret: secret, JWKSURL: server.URL, Issuer: "idp", Audience: "recalc"}, nil, quiet)
+	cfg.JWKSURL = server.URL
+	v := NewVerifier(cfg, nil, quiet)
 	v.jwks.pause = 0
 	return i, v
 }
@@ -232,7 +242,7 @@ func TestUnknownKeysCannotFloodTheIssuer(t *testing.T) {
 	_, key, _ := ed25519.GenerateKey(nil)
 	idp, v := newIssuer(t)
 	v.jwks.pause = time.Hour
-	idp.publish(t, nil)
+	idp.publish(t, map[string]crypto.Signer{"known": key})
 	var wg sync.WaitGroup
 	for i := range 50 {
 		token := sign(t, jwt.SigningMethodEdDSA, key, strconv.Itoa(i), addressed)

@@ -3,7 +3,6 @@ package auth
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -14,8 +13,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/MicahParks/jwkset"
-	"github.com/MicahParks/keyfunc/v3"
 	"github.com/golang-jwt/jwt/v5"
 
 	"github.com/recalc/recalc/internal/sleep"
@@ -31,13 +28,6 @@ const (
 )
 
 var errUnknownKey = errors.New("the JWKS has no signing key for the token's kid and alg")
-
-// keySet is one version of the JWKS. A fetch that finds no change keeps the
-// same pointer, by which remembered tokens know that they still hold.
-type keySet struct {
-	keyfunc.Keyfunc
-	document []byte
-}
 
 // jwks follows a published key set. A failed fetch leaves the last good one in use.
 type jwks struct {
@@ -94,7 +84,7 @@ func (j *jwks) refresh(ctx context.Context) {
 		err = u.Err // the URL may hold a credential
 	}
 	if err != nil && ctx.Err() == nil {
-		j.log.Error("cannot fetch the keys at JWT_JWKS_URL", "error", err)
+		j.log.Error("cannot use the keys at JWT_JWKS_URL", "error", err)
 	}
 }
 
@@ -122,26 +112,14 @@ func (j *jwks) fetch(ctx context.Context) error {
 		return nil
 	}
 	keys, err := parseKeySet(ctx, document)
-	if err == nil {
+	switch {
+	case err == nil:
 		j.current.Store(keys)
+		if len(keys.skipped) > 0 {
+			j.log.Info("some keys at JWT_JWKS_URL are not used", "why", errors.Join(keys.skipped...))
+		}
+	case errors.Is(err, errNoUsableKey):
+		j.current.Store(nil) // the earlier keys have been withdrawn
 	}
 	return err
-}
-
-func parseKeySet(ctx context.Context, document []byte) (*keySet, error) {
-	var set jwkset.JWKSMarshal
-	if json.Unmarshal(document, &set) != nil || set.Keys == nil {
-		return nil, errors.New(`the reply is not a JWKS, a JSON object with "keys"; use the jwks_uri of the issuer's discovery document`)
-	}
-	storage := jwkset.NewMemoryStorage()
-	for _, entry := range set.Keys {
-		// RFC 7517, section 5: keys that are not understood are ignored.
-		if key, err := jwkset.NewJWKFromMarshal(entry, jwkset.JWKMarshalOptions{}, jwkset.JWKValidateOptions{}); err == nil {
-			if err := storage.KeyWrite(ctx, key); err != nil {
-				return nil, err
-			}
-		}
-	}
-	lookup, err := keyfunc.New(keyfunc.Options{Storage: storage, UseWhitelist: []jwkset.USE{jwkset.UseSig, ""}})
-	return &keySet{lookup, document}, err
 }

@@ -11,6 +11,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/golang-jwt/jwt/v5"
@@ -18,8 +20,11 @@ import (
 )
 
 const (
-	maxTokenBytes    = 8 << 10
+	// maxTokenBytes has room for the 200 groups that Entra ID may list.
+	maxTokenBytes    = 14 << 10
 	rememberedTokens = 4096
+	// clockSkew is how far ahead an issuer's clock may be. It excuses an nbf, and never an exp.
+	clockSkew = time.Minute
 )
 
 var (
@@ -27,8 +32,9 @@ var (
 	publicKeyMethods = []string{"RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512", "EdDSA"}
 )
 
-// ErrNoKeys means that a token cannot be judged, since the JWKS has never been fetched.
-var ErrNoKeys = errors.New("the keys at JWT_JWKS_URL have not been fetched yet")
+// ErrNoKeys means that a token cannot be judged, since the JWKS has never been
+// fetched or has no usable key.
+var ErrNoKeys = errors.New("no usable key has been fetched from JWT_JWKS_URL; the log says why")
 
 // Config says whose tokens are accepted.
 type Config struct {
@@ -36,9 +42,13 @@ type Config struct {
 	Secret []byte
 	// JWKSURL serves the keys that verify all other tokens; without one they are refused.
 	JWKSURL string
-	// Issuer and Audience, where set, are required of the JWKS's tokens or, if
-	// there is no JWKS, of HMAC tokens.
+	// Issuer, Audience and one of ClientIDs, where set, are required of the JWKS's
+	// tokens or, if there is no JWKS, of HMAC tokens.
 	Issuer, Audience string
+	ClientIDs        []string
+	// ScopePrefix, where set, starts every scope that counts in the JWKS's tokens.
+	// HMAC tokens may leave it out.
+	ScopePrefix string
 }
 
 // Verifier turns tokens into callers. It is safe for concurrent use.
@@ -63,7 +73,7 @@ func NewVerifier(cfg Config, own []string, log *slog.Logger) *Verifier {
 		methods = append(methods, publicKeyMethods...)
 		v.jwks = &jwks{url: cfg.JWKSURL, log: log, pause: refetchPause}
 	}
-	v.parser = jwt.NewParser(jwt.WithValidMethods(methods), jwt.WithExpirationRequired())
+	v.parser = jwt.NewParser(jwt.WithValidMethods(methods), jwt.WithExpirationRequired(), jwt.WithLeeway(clockSkew))
 	return v
 }
 
@@ -74,7 +84,7 @@ func (v *Verifier) Run(ctx context.Context) {
 	}
 }
 
-// Ready reports whether every kind of token can be judged, which takes one good fetch of the JWKS.
+// Ready reports whether every kind of token can be judged, which takes a usable key from the JWKS.
 func (v *Verifier) Ready() bool { return v.jwks == nil || v.jwks.current.Load() != nil }
 
 // Verify returns the caller that token proves. Its errors are fit to show to that caller.
@@ -89,7 +99,7 @@ func (v *Verifier) Verify(token string, now time.Time) (*Caller, error) {
 		}
 		v.verified.Remove(token)
 	}
-	c, err := v.parse(token)
+	c, err := v.parse(token, now)
 	if err != nil {
 		return nil, err
 	}
@@ -97,7 +107,7 @@ func (v *Verifier) Verify(token string, now time.Time) (*Caller, error) {
 	return c, nil
 }
 
-func (v *Verifier) parse(token string) (*Caller, error) {
+func (v *Verifier) parse(token string, now time.Time) (*Caller, error) {
 	var keys *keySet
 	claims := jwt.MapClaims{}
 	_, err := v.parser.ParseWithClaims(token, claims, func(t *jwt.Token) (key any, err error) {
@@ -119,16 +129,26 @@ func (v *Verifier) parse(token string) (*Caller, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := newCaller(claims, v.own)
-	c.expires, c.keys = exp.Time, keys
+	if !now.Before(exp.Time) {
+		return nil, jwt.ErrTokenExpired
+	}
+	c := v.newCaller(claims, keys)
+	c.expires = exp.Time
 	return c, nil
 }
 
 // checkAddress checks who issued a token, and for whom.
-func (v *Verifier) checkAddress(claims jwt.Claims) error {
-	options := []jwt.ParserOption{jwt.WithIssuer(v.cfg.Issuer)}
-	if v.cfg.Audience != "" {
-		options = append(options, jwt.WithAudience(v.cfg.Audience))
+func (v *Verifier) checkAddress(claims jwt.MapClaims) error {
+	issuer, _ := claims.GetIssuer()
+	audience, _ := claims.GetAudience()
+	client, _ := claims["client_id"].(string)
+	switch {
+	case v.cfg.Issuer != "" && issuer != v.cfg.Issuer:
+		return fmt.Errorf("%w: its iss is %.200q, which is not JWT_ISSUER", jwt.ErrTokenInvalidIssuer, issuer)
+	case v.cfg.Audience != "" && !slices.Contains(audience, v.cfg.Audience):
+		return fmt.Errorf("%w: its aud is %.200q, which is not JWT_AUDIENCE", jwt.ErrTokenInvalidAudience, strings.Join(audience, " "))
+	case len(v.cfg.ClientIDs) > 0 && !slices.Contains(v.cfg.ClientIDs, client):
+		return fmt.Errorf("token is for another client: its client_id is %.200q, which is not in JWT_CLIENT_IDS", client)
 	}
-	return jwt.NewValidator(options...).Validate(claims)
+	return nil
 }

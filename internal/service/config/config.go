@@ -108,10 +108,12 @@ func LoadSecret(env Env, name string) (string, error) {
 
 func (r *reader) auth() auth.Config {
 	c := auth.Config{
-		Secret:   []byte(r.secret("JWT_SECRET")),
-		JWKSURL:  r.httpURL("JWT_JWKS_URL"),
-		Issuer:   r.text("JWT_ISSUER"),
-		Audience: r.text("JWT_AUDIENCE"),
+		Secret:      []byte(r.secret("JWT_SECRET")),
+		JWKSURL:     r.httpURL("JWT_JWKS_URL"),
+		Issuer:      r.text("JWT_ISSUER"),
+		Audience:    r.text("JWT_AUDIENCE"),
+		ClientIDs:   strings.Fields(strings.ReplaceAll(r.text("JWT_CLIENT_IDS"), ",", " ")),
+		ScopePrefix: r.text("JWT_SCOPE_PREFIX"),
 	}
 	if n := len(c.Secret); n > 0 && n < minSecretBytes {
 		r.fault("JWT_SECRET", "it has only %d bytes; %s", n, secretFix)
@@ -119,8 +121,8 @@ func (r *reader) auth() auth.Config {
 	if c.JWKSURL != "" && c.Issuer == "" {
 		r.fault("JWT_ISSUER", "JWT_JWKS_URL needs it; set it to the iss of your callers' tokens")
 	}
-	if c.JWKSURL != "" && c.Audience == "" {
-		r.fault("JWT_AUDIENCE", "JWT_JWKS_URL needs it, or tokens meant for any service would pass; set it to the aud of your callers' tokens")
+	if c.JWKSURL != "" && c.Audience == "" && len(c.ClientIDs) == 0 {
+		r.fault("JWT_AUDIENCE", "JWT_JWKS_URL needs it, or tokens meant for any service would pass; set it to the aud of your callers' tokens or, if they have none, set JWT_CLIENT_IDS")
 	}
 	return c
 }
