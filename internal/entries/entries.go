@@ -76,6 +76,7 @@ type Entries struct {
 	leasePrefix string
 	counts      counts
 	sharing     *sharing
+	cold        coldness
 
 	warnedOfSize, warnedOfID atomic.Bool
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	_ "embed"
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"strconv"
@@ -20,8 +21,16 @@ var fillLua string
 
 var fillScript = store.NewScript(keysLua, fillLua)
 
-// bytesPerScript bounds the values in one script, since Lua copies and hashes them.
-const bytesPerScript = 256 << 10
+// Lua copies and hashes each of a script's arguments, and copies it again to store it.
+const (
+	// bytesPerScript bounds the values in one script.
+	bytesPerScript = 256 << 10
+	// stageAbove is the size past which a value stays out of the script. A plain
+	// SET stages it beside its lease, and the script renames it.
+	stageAbove = 16 << 10
+)
+
+var errStagedLost = fmt.Errorf("%w: a large value was evicted or expired on its way to its key", store.ErrUnavailable)
 
 // Fill is a loaded value on its way to the store.
 type Fill struct {
@@ -46,6 +55,7 @@ const (
 	storedClean = 1
 	superseded  = 2
 	storedDirty = 3
+	stagedLost  = 4
 )
 
 // filling is some fills on their way to the store in one script.
@@ -53,6 +63,8 @@ type filling struct {
 	fills []Fill
 	// before reads the entries that background work is about to replace, or is nil.
 	before *store.Call
+	// stage writes the one value, if that is large, or is nil.
+	stage  *store.Call
 	script *store.Call
 }
 
@@ -73,7 +85,7 @@ func (e *Entries) Fill(ctx context.Context, fills []Fill) []FillResult {
 		var parts []filling
 		var calls []*store.Call
 		for len(trip) > 0 {
-			part := filling{fills: trip[:fitting(trip, e.perCall(), bytesPerScript)]}
+			part := filling{fills: trip[:e.forOneScript(trip)]}
 			calls = e.appendCalls(calls, &part, lives)
 			trip, lives, parts = trip[len(part.fills):], lives[len(part.fills):], append(parts, part)
 		}
@@ -108,6 +120,17 @@ func (e *Entries) lives(ctx context.Context, fills []Fill) (lives []time.Duratio
 	}
 	return lives, nil
 }
+
+// forOneScript returns how many of fills go in the next script. A large one goes alone.
+func (e *Entries) forOneScript(fills []Fill) int {
+	count := fitting(fills, e.perCall(), bytesPerScript)
+	if large := slices.IndexFunc(fills[:count], Fill.large); large >= 0 {
+		return max(large, 1)
+	}
+	return count
+}
+
+func (f Fill) large() bool { return len(f.Value) > stageAbove }
 
 // fitting returns how many of fills, at least one, stay within both limits.
 func fitting(fills []Fill, count, size int) int {
@@ -148,6 +171,12 @@ func (e *Entries) appendCalls(calls []*store.Call, part *filling, lives []time.D
 		part.before = e.cfg.Store.Command("mget", keys[:n])
 		calls = append(calls, part.before)
 	}
+	if f := part.fills[0]; f.large() {
+		// The key is this fill's alone, so no other load's value can take its place.
+		keys, args[2] = append(keys, keys[1]+":"+newToken("")), ""
+		part.stage = e.cfg.Store.Command("set", keys[2:], f.entry(), "px", millis(e.cfg.LeaseTTL))
+		calls = append(calls, part.stage)
+	}
 	part.script = e.cfg.Store.Call(fillScript, keys, append(args, strconv.FormatBool(e.materialized()))...)
 	if e.materialized() && part.fills[0].Lease.byWorker() {
 		// Once the id is settled, nothing would replace the value that a failover brings back.
@@ -158,6 +187,9 @@ func (e *Entries) appendCalls(calls []*store.Call, part *filling, lives []time.D
 
 func (e *Entries) appendFilled(ctx context.Context, results []FillResult, part filling) []FillResult {
 	codes, err := part.script.Ints()
+	if err == nil && codes[0] == stagedLost {
+		err = cmp.Or(part.stage.Err(), errStagedLost)
+	}
 	var before []string
 	if part.before != nil {
 		before, _ = part.before.Strings() // without them nothing is counted

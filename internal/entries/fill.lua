@@ -1,9 +1,15 @@
 -- Stores each value whose lease still stands, and deletes that lease.
 -- ARGV: for each entry, token, ttl ms, value, and the tail that Begin saw; then
 -- materialized ('true').
+-- With one entry, a third key may hold its value instead. That key ends here.
 -- Reply: for each entry, 1 if stored; 3 if stored under a dirty lease; 2 if
--- refused, but the entry is another than Begin saw; else 0. A repeat stores
--- nothing, since the leases are gone.
+-- refused, but the entry is another than Begin saw; 4 if the third key is
+-- missing; else 0. A repeat stores nothing, since the leases are gone.
+local staged = #KEYS == 3 and KEYS[3]
+if staged then
+  n = 1
+  if redis.call('EXISTS', staged) == 0 then return { 4 } end
+end
 local materialized = ARGV[4 * n + 1] == 'true'
 local held, used, reply = leases(), {}, {}
 for i = 1, n do
@@ -17,10 +23,16 @@ for i = 1, n do
     ttl = false
   end
   if ttl then
-    redis.call('SET', entry(i), value, 'PX', ttl)
+    if staged then
+      redis.call('RENAME', staged, entry(i))
+      redis.call('PEXPIRE', entry(i), ttl)
+    else
+      redis.call('SET', entry(i), value, 'PX', ttl)
+    end
     used[#used + 1] = lease(i)
     reply[i] = dirty and 3 or 1
   else
+    if staged then redis.call('DEL', staged) end
     local tail = redis.pcall('GETRANGE', entry(i), -48, -1)
     reply[i] = type(tail) == 'string' and tail ~= '' and tail ~= seen and 2 or 0
   end

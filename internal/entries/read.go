@@ -18,7 +18,11 @@ type Readable func(i int, entry []byte) bool
 func (e *Entries) Read(ctx context.Context, id string, source load.Source, readable Readable) load.Result {
 	w := want{id: id}
 	if e.useCache(ctx, &w) {
+		if e.expectsMiss(id) {
+			return e.readCold(ctx, w, source, readable)
+		}
 		entry, err := e.get(ctx, id)
+		e.cold.note(entry, err)
 		if result, ok := e.judge(ctx, &w, entry, err, readable); ok {
 			return result
 		}
