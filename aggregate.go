@@ -9,6 +9,7 @@
 //   - an older result never replaces a newer one;
 //   - MaxStale after an Enqueue, no value from before it is left;
 //   - the queue never admits past its cap;
+//   - no sweep, backfill, failing id or reader holds up a change for long;
 //   - a failing source gets probes, not the backlog, and a failure is never stored;
 //   - when the store fails, reads compute their value and enqueues are refused.
 //
@@ -127,11 +128,14 @@ func (a *Aggregate) assemble(source load.Source) error {
 	if err != nil {
 		return err
 	}
-	a.source = gate.New(storable(source), cfg.LoadTimeout, cfg.Store, cfg.namespace().Join(keys.Own, cfg.Name, "rate"), a.log)
+	a.source = gate.New(gate.Config{
+		Source: storable(source), BulkSize: cfg.BulkSize, Timeout: cfg.LoadTimeout,
+		Store: cfg.Store, Key: cfg.rateKey(), Logger: a.log,
+	})
 	a.source.SetRate(cfg.Rate)
 	a.worker = worker.New(worker.Config{
 		Queue: a.queue, Lock: lock.New(cfg.QueueStore, cfg.key(keys.BatchLock), cfg.LockTTL),
-		Entries: a.entries, Source: a.source, IDs: cfg.IDs,
+		Entries: a.entries, Gate: a.source, IDs: cfg.IDs,
 		Limits:    func() worker.Limits { return a.live.Load().Limits },
 		BatchSize: cfg.BatchSize, BulkSize: cfg.BulkSize, Keep: cfg.Keep,
 		LoadTimeout: cfg.LoadTimeout, Grace: cfg.ShutdownGrace, OnFresh: cfg.OnFresh, Logger: a.log,

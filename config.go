@@ -10,6 +10,7 @@ import (
 
 	"github.com/recalc/recalc/cache"
 	"github.com/recalc/recalc/clients/store"
+	"github.com/recalc/recalc/internal/keys"
 	"github.com/recalc/recalc/queue"
 )
 
@@ -57,13 +58,16 @@ type Config struct {
 	BulkSize int
 	// Concurrency is the most computations at once in a worker; 0 means 16.
 	Concurrency int
-	// MaxQueueSize caps the waiting ids; 0 means 10,000.
+	// MaxQueueSize caps the live ids that wait, and apart from them the failing ones; 0 means 10,000.
 	MaxQueueSize int
-	// MaxAttempts is how many failures of its own park an id; 0 means 10.
+	// MaxAttempts is how many failures of its own make an id dead; 0 means 10.
 	MaxAttempts int
 
 	// Rate is the most calls of the source a second, across the fleet; 0 means no limit.
 	Rate float64
+	// Quota, if set, names a limit that the service's aggregates share. Those that
+	// name it make Rate calls a second between them, and pause together.
+	Quota string
 
 	// Reconcile is the cron schedule of the queue's audit; "" means "@every 30s".
 	Reconcile string
@@ -89,6 +93,14 @@ func (c Config) key(kind string) string {
 		return c.namespace().Join(kind)
 	}
 	return c.namespace().Join(kind, c.Name)
+}
+
+// rateKey names the state of the source's rate. A quota spans versions.
+func (c Config) rateKey() string {
+	if c.Quota == "" {
+		return c.namespace().Join(keys.Own, c.Name, "rate")
+	}
+	return keys.Namespace{Service: c.Service, Version: min(c.Version, 1)}.Join(keys.Own, "quota", c.Quota, "rate")
 }
 
 // withDefaults fills in every zero but MaxStale, which follows the live window.
@@ -123,6 +135,8 @@ func (c Config) validate() error {
 		return fmt.Errorf("LockTTL %s is too short to be renewed in time; use 100ms or more", c.LockTTL)
 	case c.BatchSize > queue.MaxClaim:
 		return fmt.Errorf("BatchSize %d would hold up the store; use %d or less", c.BatchSize, queue.MaxClaim)
+	case c.Quota != "" && !keys.IsName(c.Quota):
+		return fmt.Errorf("%q cannot name a Quota; use 1 to 64 letters, digits, dots and hyphens", c.Quota)
 	case c.SweepSchedule != "" && c.List == nil:
 		return errors.New("SweepSchedule needs a List function")
 	}

@@ -28,6 +28,35 @@ type request struct {
 // committed. It admits all of them or none. After an error that is
 // store.ErrUnavailable they may be queued or not, and repeating the call is safe.
 func (a *Aggregate) Enqueue(ctx context.Context, ids ...string) (status.Accepted, error) {
+	return a.enqueue(ctx, ids, func() (status.Accepted, error) {
+		r := &request{ids: ids}
+		a.requests.Do(r, len(ids))
+		return r.accepted, a.explainRefusal(ids, r.err)
+	})
+}
+
+// EnqueueLarge is Enqueue for a change to so many ids that live changes should
+// overtake it. The old values expire all the same, and the ids wait in the
+// background lane. On ErrQueueFull, call it again once some have drained.
+func (a *Aggregate) EnqueueLarge(ctx context.Context, ids ...string) (status.Accepted, error) {
+	return a.enqueue(ctx, ids, func() (status.Accepted, error) {
+		adding := a.queue.AddingChanged(ids)
+		if err := a.expireAndAdd(ids, adding); err != nil {
+			return status.Accepted{}, err
+		}
+		return adding.Result(0)
+	})
+}
+
+// EnqueueBackground has ids recomputed when there is room, behind live changes.
+// It expires nothing, so it suits a backfill of values that may well be right.
+// On ErrQueueFull, call it again once some have drained.
+func (a *Aggregate) EnqueueBackground(ctx context.Context, ids ...string) (status.Accepted, error) {
+	return a.enqueue(ctx, ids, func() (status.Accepted, error) { return a.queue.AddBackground(ctx, ids) })
+}
+
+// enqueue checks a request, has add queue it, and counts it.
+func (a *Aggregate) enqueue(ctx context.Context, ids []string, add func() (status.Accepted, error)) (status.Accepted, error) {
 	if len(ids) > MaxEnqueue {
 		return status.Accepted{}, errTooMany(len(ids), MaxEnqueue)
 	}
@@ -39,18 +68,17 @@ func (a *Aggregate) Enqueue(ctx context.Context, ids ...string) (status.Accepted
 	if err := ctx.Err(); err != nil || len(ids) == 0 {
 		return status.Accepted{}, err
 	}
-	r := &request{ids: ids}
-	a.requests.Do(r, len(ids))
-	if r.err != nil {
+	accepted, err := add()
+	if err != nil {
 		a.refused.Add(int64(len(ids)))
-		return status.Accepted{}, a.explainRefusal(ids, r.err)
+		return status.Accepted{}, err
 	}
 	a.requested.Add(int64(len(ids)))
-	a.queued.Add(int64(r.accepted.Queued))
-	if r.accepted.Scheduled {
+	a.queued.Add(int64(accepted.Queued))
+	if accepted.Scheduled {
 		a.worker.Wake()
 	}
-	return r.accepted, nil
+	return accepted, nil
 }
 
 // explainRefusal tells a queue that is full for now from a request that can never fit.
@@ -67,37 +95,32 @@ func errTooMany(ids, most int) error {
 	return fmt.Errorf("%w: it has %d; split it into requests of at most %d", ErrTooManyIDs, ids, most)
 }
 
-// EnqueueBackground has ids recomputed when there is room, behind live changes.
-// It expires nothing, so it suits a backfill of values that may well be right.
-func (a *Aggregate) EnqueueBackground(ctx context.Context, ids ...string) (status.Accepted, error) {
-	for _, id := range ids {
-		if err := a.CheckID(id); err != nil {
-			return status.Accepted{}, err
-		}
-	}
-	return a.queue.AddBackground(ctx, ids)
-}
-
-// admit expires the requests' entries and then queues their ids. In the other
-// order, a worker's fresh value could be the one that is cut short. A request
-// that the cap refuses still expires its entries: the source did change.
+// admit queues concurrent requests together.
 func (a *Aggregate) admit(requests []*request) {
 	lists, ids := make([][]string, len(requests)), make([]string, 0, len(requests)*len(requests[0].ids))
 	for i, r := range requests {
 		lists[i], ids = r.ids, append(ids, r.ids...)
 	}
-	live := a.live.Load()
-	jitter := min((live.MaxStale-live.Window)/5, time.Second)
-	adding := a.queue.Adding(a.cfg.MaxQueueSize, lists...)
-	expiring := a.entries.ExpireCalls(ids, live.MaxStale-jitter, live.MaxStale)
-	for _, call := range expiring {
-		call.Confirmed() // a replica promoted without it would keep the old entry for its whole TTL
-	}
-	// No caller's context may fail the others. The store's deadline bounds the wait.
-	err := store.Chain(context.Background(), expiring, adding.Call)
+	adding := a.queue.Adding(a.live.Load().Window, lists...)
+	err := a.expireAndAdd(ids, adding)
 	for i, r := range requests {
 		if r.err = err; err == nil {
 			r.accepted, r.err = adding.Result(i)
 		}
 	}
+}
+
+// expireAndAdd expires the entries of ids and then queues them. In the other
+// order, a worker's fresh value could be the one that is cut short. A request
+// that the cap refuses still expires its entries: the source did change.
+func (a *Aggregate) expireAndAdd(ids []string, adding *queue.Adding) error {
+	a.entries.Changed(ids)
+	live := a.live.Load()
+	jitter := min((live.MaxStale-live.Window)/5, time.Second)
+	expiring := a.entries.ExpireCalls(ids, live.MaxStale-jitter, live.MaxStale)
+	for _, call := range expiring {
+		call.Confirmed() // a replica promoted without it would keep the old entry for its whole TTL
+	}
+	// No caller's context may fail the others. The store's deadline bounds the wait.
+	return store.Chain(context.Background(), expiring, adding.Call)
 }

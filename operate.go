@@ -3,7 +3,7 @@ package recalc
 import (
 	"context"
 	"encoding/json"
-	"math"
+	"errors"
 	"time"
 
 	"github.com/recalc/recalc/internal/entries"
@@ -34,68 +34,6 @@ type Stats struct {
 func (a *Aggregate) Stats() Stats {
 	queued := a.queued.Load() // first, so that it is never above Requested
 	return Stats{a.entries.Stats(), a.worker.Stats(), a.requested.Load(), queued, a.refused.Load()}
-}
-
-// Status describes the queue across the fleet, and says why it is not moving.
-// Its cost does not grow with the queue.
-func (a *Aggregate) Status(ctx context.Context) (status.Queue, error) {
-	v, err := a.queue.Look(ctx)
-	if err != nil {
-		return status.Queue{}, err
-	}
-	texts, err := a.queue.Reports(ctx)
-	if err != nil {
-		return status.Queue{}, err
-	}
-	q := status.Queue{
-		Name: a.cfg.Name, IDs: a.cfg.IDs.String(), Depth: v.Depth(), Capacity: a.cfg.MaxQueueSize,
-		Pending: v.Pending, Due: v.Due, Running: v.Running, Retrying: v.Retrying, Dead: v.Dead,
-		OldestSeconds: v.Oldest().Seconds(), Paused: v.Paused, HasSweep: a.sweeper != nil, Warnings: []status.Warning{},
-	}
-	full := addReports(&q, worker.ParseReports(texts))
-	backlog := q.Depth + q.Running
-	if backlog == 0 {
-		q.SecondsToEmpty = new(0.0)
-	} else if q.DrainRate > 0 {
-		q.SecondsToEmpty = new(math.Ceil(float64(backlog) / q.DrainRate))
-	}
-	switch {
-	case q.Paused:
-		q.Stuck = status.Paused
-	case full && backlog > 0, a.queue.StoreIsFull(ctx):
-		q.Stuck = status.StoreFull
-	case backlog == 0:
-	case q.Workers == 0:
-		q.Stuck = status.NoWorker
-	case q.Source.State == status.SourceSlow:
-		q.Stuck = status.Throttled
-	case q.Source.State == status.SourceDown:
-		q.Stuck = status.SourceFailing
-	}
-	if q.Stuck != "" && backlog > 0 {
-		q.SecondsToEmpty = nil
-	}
-	return q, nil
-}
-
-// addReports sums up the workers, and reports whether any finds the store full.
-func addReports(q *status.Queue, reports []worker.Report) (full bool) {
-	q.Workers, q.Source.State = len(reports), status.SourceOK
-	for _, r := range reports {
-		full = full || r.StoreFull
-		q.DrainRate += r.Rate
-		if r.Rate > 0 || q.FreshnessSeconds == 0 {
-			q.FreshnessSeconds = r.Freshness
-		}
-		if r.Source.State != status.SourceOK {
-			q.Source.State = r.Source.State
-		}
-		if at := r.Source.LastErrorAt; at != nil && (q.Source.LastErrorAt == nil || at.After(*q.Source.LastErrorAt)) {
-			q.Source.LastError, q.Source.LastErrorAt = r.Source.LastError, at
-		}
-	}
-	q.DrainRate = math.Round(q.DrainRate*100) / 100
-	return full
 }
 
 // IDs lists up to limit ids in a state. Start with an empty cursor, and go on
@@ -145,8 +83,11 @@ func (a *Aggregate) DropAllDead(ctx context.Context) (int, error) { return a.que
 // Pause stops every worker from taking more ids. Enqueues and reads go on.
 func (a *Aggregate) Pause(ctx context.Context) error { return a.queue.SetPaused(ctx, true) }
 
-// Resume undoes Pause.
-func (a *Aggregate) Resume(ctx context.Context) error { return a.queue.SetPaused(ctx, false) }
+// Resume undoes Pause. It also lifts a hold that the source asked for, and
+// forgets the pace that its throttling has taught the fleet.
+func (a *Aggregate) Resume(ctx context.Context) error {
+	return errors.Join(a.queue.SetPaused(ctx, false), a.source.Lift(ctx))
+}
 
 // Sweep has one replica list every id and enqueue it. It returns once the
 // request is recorded, not when the sweep is over.
@@ -157,7 +98,7 @@ func (a *Aggregate) Sweep(ctx context.Context) error {
 	return a.sweeper.Ask(ctx)
 }
 
-// HandBack pauses the queue and moves every due, retrying and running id to the
+// HandBack pauses the queue and moves every due, background, retrying and running id to the
 // pending set, where a program that knows only SPOP finds it. It returns how many.
 func (a *Aggregate) HandBack(ctx context.Context) (int, error) {
 	if err := a.Pause(ctx); err != nil {

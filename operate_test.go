@@ -90,7 +90,7 @@ func TestASweepFeedsALongListAndLeavesRoomForRequests(t *testing.T) {
 		f.start()
 		require.NoError(f.t, r.Pause(f.ctx))
 		require.NoError(f.t, r.Sweep(f.ctx))
-		testenv.Await(f.t, "the sweep to take its share", func() bool { return r.status().Depth == 300 })
+		testenv.Await(f.t, "the sweep to take its share", func() bool { return r.status().Background == 600 })
 		r.post(testenv.IDs("live", 100)...)
 		require.NoError(f.t, r.Resume(f.ctx))
 		f.awaitFresh(ids...)

@@ -4,20 +4,29 @@ import (
 	"context"
 	_ "embed"
 	"errors"
+	"time"
 
 	"github.com/recalc/recalc/clients/store"
 	"github.com/recalc/recalc/status"
 )
 
-//go:embed add.lua
-var addLua string
+var (
+	//go:embed add.lua
+	addLua string
+	//go:embed background.lua
+	backgroundLua string
 
-var addScript = newScript(addLua)
+	addScript        = newScript(addLua)
+	backgroundScript = newScript(backgroundLua)
+)
 
-// MaxAdd is the most ids that one Add, or all the requests of one Adding, may hold.
+// MaxAdd is the most ids that all the requests of one Adding may hold.
 const MaxAdd = 1000
 
-// ErrFull means that a request would take the queue past its cap.
+// leastBackground is the bound of the background lane under a smaller cap.
+const leastBackground = 10_000
+
+// ErrFull means that a request would take its lane past its bound.
 var ErrFull = errors.New("the queue is full")
 
 // Adding is one or more requests on their way into the queue, each admitted or
@@ -28,17 +37,38 @@ type Adding struct {
 	reply []int64
 }
 
-// Adding prepares requests for admission while the depth stays within limit.
-func (q *Queue) Adding(limit int, requests ...[]string) *Adding {
-	size := 1
+// Adding prepares requests for the live lane. An id whose last load failed
+// stays in the retry lane, where it is tried within the window.
+func (q *Queue) Adding(window time.Duration, requests ...[]string) *Adding {
+	size, wake := 3, ""
 	for _, ids := range requests {
 		size += 1 + len(ids)
 	}
-	args := append(make([]string, 0, size), itoa(min(limit, q.cfg.Capacity)))
+	if q.wakes(window) {
+		wake = "1"
+	}
+	args := append(make([]string, 0, size), itoa(q.cfg.Capacity), itoa(window.Milliseconds()), wake)
 	for _, ids := range requests {
 		args = append(append(args, itoa(len(ids))), ids...)
 	}
 	return &Adding{Call: q.call(addScript, args...).Confirmed()}
+}
+
+// AddingChanged prepares one request for the background lane, of ids that are
+// known to have changed. They have twice the room of AddBackground's, so that a
+// sweep cannot keep them out.
+func (q *Queue) AddingChanged(ids []string) *Adding { return q.addingBackground(2, ids) }
+
+// AddBackground puts 1 to MaxAdd ids in the background lane, or returns ErrFull.
+func (q *Queue) AddBackground(ctx context.Context, ids []string) (status.Accepted, error) {
+	adding := q.addingBackground(1, ids)
+	adding.Call.Run(ctx)
+	return adding.Result(0)
+}
+
+func (q *Queue) addingBackground(shares int, ids []string) *Adding {
+	bound := shares * max(q.cfg.Capacity, leastBackground)
+	return &Adding{Call: q.call(backgroundScript, append([]string{itoa(bound)}, ids...)...).Confirmed()}
 }
 
 // Result returns the outcome of request i: ErrFull, the store's error, or what was accepted.
@@ -52,16 +82,4 @@ func (a *Adding) Result(i int) (accepted status.Accepted, err error) {
 		return accepted, ErrFull
 	}
 	return status.Accepted{Queued: int(a.reply[2*i]), Scheduled: a.reply[2*i+1] == 1}, nil
-}
-
-// Add makes ids pending, unless that would take the depth past limit or the cap.
-func (q *Queue) Add(ctx context.Context, limit int, ids []string) (status.Accepted, error) {
-	adding := q.Adding(limit, ids)
-	adding.Call.Run(ctx)
-	return adding.Result(0)
-}
-
-// AddBackground puts up to MaxAdd ids in the background lane, or returns ErrFull.
-func (q *Queue) AddBackground(ctx context.Context, ids []string) (status.Accepted, error) {
-	return q.Add(ctx, q.cfg.Capacity*3/4, ids)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/recalc/recalc/clients/store"
+	"github.com/recalc/recalc/internal/lane"
 	"github.com/recalc/recalc/internal/testenv"
 	"github.com/recalc/recalc/queue"
 	"github.com/recalc/recalc/status"
@@ -31,12 +32,12 @@ func TestAddCountsNewIDsAndOpensOneWindow(t *testing.T) {
 
 func TestARequestIsAdmittedWholeOrNotAtAll(t *testing.T) {
 	each(t, func(f fixture) {
-		f.settle(f.running("retrying"), queue.Failed, never)
+		f.settle(f.running("retrying"), queue.Failed)
 		f.add("due")
 		f.seal()
-		f.add(testenv.IDs("p", capacity-3)...)
+		f.add(testenv.IDs("p", capacity-2)...)
 
-		adding := f.Adding(capacity, []string{"x", "y"}, []string{"x", "x", "p-0"}, []string{"y"}, []string{"due", "retrying", "x"})
+		adding := f.Adding(time.Minute, []string{"x", "y"}, []string{"x", "x", "p-0"}, []string{"y"}, []string{"due", "retrying", "x"})
 		adding.Call.Run(f.ctx)
 		for i, want := range []struct {
 			queued int
@@ -57,7 +58,7 @@ func TestTheCapIsExactUnderConcurrency(t *testing.T) {
 		var wg sync.WaitGroup
 		for i := range 50 {
 			wg.Go(func() {
-				got, err := f.Add(f.ctx, capacity, testenv.IDs(fmt.Sprint("r", i), 2))
+				got, err := f.tryAdd(testenv.IDs(fmt.Sprint("r", i), 2)...)
 				if admitted.Add(int64(got.Queued)); err != nil {
 					assert.ErrorIs(f.t, err, queue.ErrFull)
 				}
@@ -73,7 +74,7 @@ func TestAcceptedWorkReturnsPastTheCap(t *testing.T) {
 	each(t, func(f fixture) {
 		c := f.running("a", "b")
 		f.add(testenv.IDs("p", capacity)...)
-		f.settle(c, queue.Again, never)
+		f.settle(c, queue.Again)
 		require.Equal(f.t, capacity+2, f.look().Depth())
 		require.Zero(f.t, f.add("a").Queued, "an id that waits is still accepted")
 	})
@@ -106,14 +107,15 @@ func TestSealWaitsForDueAndSealsOnlyTheWindowItSaw(t *testing.T) {
 
 func TestIDsOfAPlainSADDAreDrained(t *testing.T) {
 	each(t, func(f fixture) {
-		f.settle(f.running("dead"), queue.Park, never)
+		f.settle(f.running("dead"), queue.Dead)
 		f.s.Client.SAdd(f.ctx, testenv.QueueKey, "dead", "two words\n", "")
 		require.Equal(f.t, 3, f.seal())
 		c := f.claim(10)
+		f.settle(f.claimFrom(lane.Retry, 10), queue.Done)
 		f.elapse("claims", c.Token)
 		c = f.claim(10)
-		require.ElementsMatch(f.t, []string{"dead", "two words\n", ""}, c.IDs)
-		f.settle(c, queue.Done, never)
+		require.ElementsMatch(f.t, []string{"two words\n", ""}, c.IDs)
+		f.settle(c, queue.Done)
 		f.requireNoKeys()
 	})
 }
@@ -123,7 +125,7 @@ func TestAFullServerRefusesNewIDsAndDrainsAcceptedOnes(t *testing.T) {
 	f := open(t, testenv.Real(t), capacity)
 	f.add("a", "b")
 	f.s.Fill()
-	_, err := f.Add(f.ctx, capacity, []string{"c"})
+	_, err := f.tryAdd("c")
 	require.ErrorIs(t, err, store.ErrFull)
 
 	f.seal()
@@ -131,8 +133,8 @@ func TestAFullServerRefusesNewIDsAndDrainsAcceptedOnes(t *testing.T) {
 	lost, err := f.Renew(f.ctx, []string{c.Token})
 	require.NoError(t, err)
 	require.Empty(t, lost)
-	f.settle(c, queue.Failed, never)
+	f.settle(c, queue.Failed)
 	f.elapse("retrying", "a")
-	require.Equal(t, 1, f.look().Pending)
-	require.Equal(t, 2, f.look().Depth())
+	require.Equal(t, []string{"a"}, f.claimFrom(lane.Retry, 10).IDs)
+	require.Equal(t, 1, f.look().Retrying)
 }

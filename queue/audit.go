@@ -17,6 +17,9 @@ var auditScript = newScript(movesLua, auditLua)
 // A key of the wrong type is renamed to the queue's "misplaced" key, for a week.
 func (q *Queue) Audit(ctx context.Context) (int, error) {
 	keys := append(slices.Clip(q.keys), store.Sibling(q.cfg.Key, "misplaced"))
+	if held, err := q.cfg.Store.Command("exists", q.keys).Run(ctx).Int(); held == 0 {
+		return 0, err
+	}
 	repairs := 0
 	for _, hash := range []string{"running", "failures", "batches"} {
 		for cursor := "0"; ; {

@@ -1,14 +1,14 @@
 -- Repairs a part of the records that disagree, as after an eviction under an
 -- allkeys policy or a change by hand. A doubtful id is made pending.
--- KEYS[11]: where to set aside a key of the wrong type.
+-- The last key: where to set aside a key of the wrong type.
 -- ARGV: the hash to go through, the cursor, about how many fields.
 -- Reply: the next cursor, and how many repairs were made. Safe to repeat.
-local which, cursor, most, aside = ARGV[1], ARGV[2], ARGV[3], KEYS[11]
+local which, cursor, most, aside = ARGV[1], ARGV[2], ARGV[3], KEYS[#KEYS]
 
 if storedFormat() > format then return { '0', '0' } end
 
 local repairs = 0
-local types = { 'set', 'set', 'hash', 'zset', 'hash', 'zset', 'hash', 'zset', 'hash', 'hash' }
+local types = { 'set', 'set', 'hash', 'zset', 'hash', 'zset', 'hash', 'zset', 'hash', 'hash', 'set', 'zset', 'hash', 'list' }
 for i, wanted in ipairs(types) do
   local found = redis.call('TYPE', KEYS[i])
   found = found.ok or found
@@ -21,7 +21,8 @@ end
 
 local function inNoState(id)
   return not (redis.call('ZSCORE', retrying, id) or redis.call('ZSCORE', dead, id))
-    and redis.call('SISMEMBER', pending, id) + redis.call('SISMEMBER', due, id) + redis.call('HEXISTS', running, id) == 0
+    and redis.call('SISMEMBER', pending, id) + redis.call('SISMEMBER', due, id) + redis.call('SISMEMBER', background, id)
+      + redis.call('HEXISTS', running, id) == 0
 end
 
 local hash = ({ running = running, failures = failures, batches = batches })[which]

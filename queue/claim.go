@@ -4,7 +4,10 @@ import (
 	"context"
 	_ "embed"
 	"strconv"
+	"strings"
 	"time"
+
+	"github.com/recalc/recalc/internal/lane"
 )
 
 var (
@@ -23,10 +26,12 @@ const MaxClaim = 1000
 // Claim is a batch of running ids. It may be empty.
 type Claim struct {
 	Token string
+	// Lane is where the ids came from. A claim that is taken over keeps its lane.
+	Lane lane.Lane
 	// IDs may include malformed ones that another program added.
 	IDs []string
-	// Failed counts the ids, at the front of IDs, that have used an attempt.
-	Failed int
+	// Failures describes the ids at the front of IDs, which have failed before.
+	Failures []Failure
 	// Expiries counts the claims that have expired while holding these ids.
 	Expiries int
 	// Waited is the time since their window opened.
@@ -35,21 +40,44 @@ type Claim struct {
 	More bool
 }
 
+// Failure is the past of a claimed id that has failed.
+type Failure struct {
+	Attempts int
+	// Waited is the time since it was asked for.
+	Waited time.Duration
+}
+
 // Alone reports whether the claim is of one id that may have killed its workers.
 func (c Claim) Alone() bool { return c.Expiries >= 2 }
 
-// Claim takes over an expired claim or, if there is none, pops up to want due
-// ids. It returns an Alone claim only if alone is set.
-func (q *Queue) Claim(ctx context.Context, want int, alone bool) (Claim, error) {
-	token := q.name + strconv.FormatUint(q.claims.Add(1), 36)
-	r, err := q.call(claimScript, token, itoa(min(want, MaxClaim)), itoa(q.cfg.ClaimTTL.Milliseconds()), strconv.FormatBool(alone)).Run(ctx).Strings()
+// Want says what to claim.
+type Want struct {
+	Lane lane.Lane
+	// IDs is the most to take. One that has used an attempt needs a call of its
+	// own, and so counts as PerCall.
+	IDs, PerCall int
+	// Alone allows a claim that is Alone.
+	Alone bool
+}
+
+// Claim takes ids from a lane. For the live lane, it first takes over an expired claim.
+func (q *Queue) Claim(ctx context.Context, want Want) (Claim, error) {
+	name := q.name + strconv.FormatUint(q.claims.Add(1), 36)
+	r, err := q.call(claimScript, name, want.Lane.String(), itoa(min(want.IDs, MaxClaim)), itoa(max(want.PerCall, 1)),
+		itoa(q.cfg.ClaimTTL.Milliseconds()), strconv.FormatBool(want.Alone)).Run(ctx).Strings()
 	if err != nil {
 		return Claim{}, err
 	}
-	return Claim{
-		Token: token, IDs: r[4:], Failed: int(atoi(r[3])), Expiries: int(atoi(r[1])),
-		Waited: time.Duration(max(atoi(r[2]), 0)) * time.Millisecond, More: r[0] == "1",
-	}, nil
+	c := Claim{More: r[0] == "1", Token: r[1], Expiries: int(atoi(r[2])), Waited: duration(r[3]), IDs: r[5:]}
+	for range atoi(r[4]) {
+		c.Failures, c.IDs = append(c.Failures, Failure{int(atoi(c.IDs[0])), duration(c.IDs[1])}), c.IDs[2:]
+	}
+	for _, l := range lane.Queued {
+		if strings.Contains(c.Token, "/"+l.String()+"/") {
+			c.Lane = l
+		}
+	}
+	return c, nil
 }
 
 // Renew gives claims their full life again, and returns those that are gone.

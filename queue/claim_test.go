@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/recalc/recalc/clients/store"
+	"github.com/recalc/recalc/internal/lane"
 	"github.com/recalc/recalc/internal/testenv"
 	"github.com/recalc/recalc/queue"
 	"github.com/recalc/recalc/status"
@@ -21,10 +22,10 @@ func TestAddDuringClaimRunsExactlyOnceMore(t *testing.T) {
 		require.True(f.t, f.story("a").Again)
 		f.seal()
 		require.Empty(f.t, f.claim(10).IDs, "an id never runs twice at once")
-		f.settle(c, queue.Done, never)
+		f.settle(c, queue.Done)
 
 		require.Equal(f.t, 1, f.seal())
-		f.settle(f.claim(10), queue.Done, never)
+		f.settle(f.claim(10), queue.Done)
 		f.requireNoKeys()
 	})
 }
@@ -32,7 +33,7 @@ func TestAddDuringClaimRunsExactlyOnceMore(t *testing.T) {
 func TestAnExpiredClaimGoesAheadOfTheBacklogAndItsOwnerIsIgnored(t *testing.T) {
 	each(t, func(f fixture) {
 		old := f.running("a", "b", "done")
-		f.settle(queue.Claim{Token: old.Token, IDs: []string{"done"}}, queue.Done, never)
+		f.settle(queue.Claim{Token: old.Token, IDs: []string{"done"}}, queue.Done)
 		f.add("later")
 		f.seal()
 		f.elapse("claims", old.Token)
@@ -43,7 +44,7 @@ func TestAnExpiredClaimGoesAheadOfTheBacklogAndItsOwnerIsIgnored(t *testing.T) {
 		lost, err := f.Renew(f.ctx, []string{old.Token, taken.Token})
 		require.NoError(f.t, err)
 		require.Equal(f.t, []string{old.Token}, lost)
-		f.settle(old, queue.Done, never)
+		f.settle(old, queue.Done)
 		f.requireState("a", status.Running)
 	})
 }
@@ -65,65 +66,26 @@ func TestAfterASecondExpiryIDsRunAlone(t *testing.T) {
 		require.True(f.t, f.claim(10).More)
 		require.Equal(f.t, 2, f.look().Alone)
 
-		busy, err := f.Claim(f.ctx, 10, false)
+		busy, err := f.Claim(f.ctx, queue.Want{IDs: 10, Alone: false})
 		require.NoError(f.t, err)
 		require.Empty(f.t, busy.IDs)
 
 		first, second := f.claim(10), f.claim(10)
 		require.True(f.t, first.Alone())
 		require.ElementsMatch(f.t, []string{"a", "b"}, append(first.IDs, second.IDs...))
-		f.settle(first, queue.Done, never)
+		f.settle(first, queue.Done)
 		f.elapse("claims", second.Token)
 		f.claim(10)
 		again := f.claim(10)
 		require.Equal(f.t, 3, again.Expiries)
-		f.settle(again, queue.Done, never)
+		f.settle(again, queue.Done)
 		f.requireNoKeys()
-	})
-}
-
-// fail runs a retrying id again and fails it.
-func (f fixture) fail(id string, outcome queue.Outcome, sourceWorks bool) queue.Settled {
-	f.elapse("retrying", id)
-	f.seal()
-	c := f.claim(10)
-	require.Equal(f.t, 1, c.Failed)
-	if !sourceWorks {
-		return f.settle(c, outcome, never)
-	}
-	time.Sleep(2 * time.Millisecond) // so that the success is later than the last failure
-	f.look()
-	return f.settle(c, outcome, time.Now())
-}
-
-func TestOnlyAnIDsOwnFailuresUseAttempts(t *testing.T) {
-	each(t, func(f fixture) {
-		f.settle(f.running("a"), queue.Failed, time.Now())
-		for range 5 {
-			f.fail("a", queue.Failed, false)
-			f.fail("a", queue.Deferred, true)
-		}
-		require.Equal(f.t, 1, f.story("a").Attempts, "an outage of any length parks nothing")
-
-		f.fail("a", queue.Failed, true)
-		story := f.story("a")
-		require.Equal(f.t, 2, story.Attempts)
-		require.InDelta(f.t, 2.2, story.RetryAt.Sub(*story.FailedAt).Seconds(), 0.21, "the backoff doubles")
-		f.add("a")
-		require.Equal(f.t, 2, f.story("a").Attempts, "a request keeps them")
-
-		require.Equal(f.t, []string{"a"}, f.fail("a", queue.Failed, true).Parked)
-		story = f.story("a")
-		require.Equal(f.t, []any{status.Dead, 3, "it broke"}, []any{story.State, story.Attempts, story.LastError})
-
-		require.Equal(f.t, 1, f.add("a").Queued)
-		require.Equal(f.t, status.ID{ID: "a", State: status.Pending}, f.story("a").ID, "a dead id starts afresh")
 	})
 }
 
 func TestTheStoresClockGovernsAWorkerTwoMinutesOff(t *testing.T) {
 	for _, skew := range []time.Duration{-2 * time.Minute, 2 * time.Minute} {
-		server, now, worked := miniredis.RunT(t), time.Now().Add(skew), time.Now()
+		server, now := miniredis.RunT(t), time.Now().Add(skew)
 		server.SetTime(now)
 		s, err := store.New(store.Config{URL: "redis://" + server.Addr(), Timeout: testenv.Patience})
 		require.NoError(t, err)
@@ -134,35 +96,30 @@ func TestTheStoresClockGovernsAWorkerTwoMinutesOff(t *testing.T) {
 
 		f.add("a")
 		require.Equal(t, 5*time.Second, f.look().UntilRipe(5*time.Second))
-		f.settle(f.running("a"), queue.Failed, worked)
-		require.Equal(t, 1, f.look().Retrying)
-		f.settle(f.running("a"), queue.Failed, worked)
-		require.Equal(t, 1, f.story("a").Attempts, "no load has succeeded since")
+		f.settle(f.running("a"), queue.Failed)
+		require.Zero(t, f.look().Rested)
+		server.SetTime(now.Add(2 * time.Second))
+		require.Equal(t, []string{"a"}, f.claimFrom(lane.Retry, 1).IDs)
 
-		server.SetTime(now.Add(time.Second))
-		c := f.running("a")
-		f.settle(c, queue.Failed, time.Now())
-		require.Equal(t, 2, f.story("a").Attempts)
-
-		f.running("a")
 		require.Zero(t, f.look().Expired)
-		server.SetTime(now.Add(time.Minute + time.Second))
+		server.SetTime(now.Add(time.Minute + 2*time.Second))
 		require.Equal(t, 1, f.look().Expired)
 	}
 }
 
-func TestAnIDPostedDuringItsLastAttemptIsNotParked(t *testing.T) {
+func TestAnIDPostedDuringItsLastAttemptIsNotDead(t *testing.T) {
 	each(t, func(f fixture) {
 		c := f.running("a")
 		f.add("a")
-		require.Empty(f.t, f.settle(c, queue.Park, never).Parked)
+		require.Empty(f.t, f.settle(c, queue.Dead).Died)
 		f.requireState("a", status.Pending)
+		require.Equal(f.t, "it broke", f.story("a").LastError)
 	})
 }
 
 func TestHandedBackIDsAreDueAtOnceAndUseNoAttempt(t *testing.T) {
 	each(t, func(f fixture) {
-		f.settle(f.running("a"), queue.Back, never)
+		f.settle(f.running("a"), queue.Back)
 		require.Equal(f.t, status.ID{ID: "a", State: status.Due}, f.story("a").ID)
 	})
 }
@@ -172,7 +129,7 @@ func TestAPausedQueueAcceptsAndHandsOutNothing(t *testing.T) {
 		require.NoError(f.t, f.SetPaused(f.ctx, true))
 		require.Empty(f.t, f.running("a").IDs)
 		require.NoError(f.t, f.SetPaused(f.ctx, false))
-		f.settle(f.claim(1), queue.Done, never)
+		f.settle(f.claim(1), queue.Done)
 		f.requireNoKeys()
 	})
 }
@@ -184,7 +141,7 @@ func TestAKeyOfTheWrongTypeLosesNoID(t *testing.T) {
 				f.add("a")
 				f.seal()
 				f.s.Client.Set(f.ctx, key(role), "by hand", 0)
-				_, err := f.Claim(f.ctx, 10, true)
+				_, err := f.Claim(f.ctx, queue.Want{IDs: 10, Alone: true})
 				require.ErrorIs(f.t, err, store.ErrWrongType)
 
 				repairs, err := f.Audit(f.ctx)
@@ -204,7 +161,7 @@ func TestTheLargestStepsFitTheirScripts(t *testing.T) {
 		f.elapse("claims", f.running(testenv.IDs("a", queue.MaxAdd)...).Token)
 		c := f.claim(1)
 		require.Len(t, c.IDs, queue.MaxClaim)
-		f.settle(c, queue.Done, never)
+		f.settle(c, queue.Done)
 		f.requireNoKeys()
 	})
 }

@@ -8,7 +8,7 @@ checkTypes()
 local named = #ARGV > 3
 local room = math.huge
 if retry then
-  room = cap - redis.call('SCARD', pending) - redis.call('SCARD', due) - redis.call('ZCARD', retrying)
+  room = cap - redis.call('SCARD', pending) - redis.call('SCARD', due)
 end
 local taken, left = {}, 0
 for _, id in ipairs(named and { unpack(ARGV, 4) } or redis.call('ZRANGE', dead, 0, most - 1)) do

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/recalc/recalc/clients/store"
+	"github.com/recalc/recalc/internal/lane"
 	"github.com/recalc/recalc/internal/testenv"
 	"github.com/recalc/recalc/queue"
 	"github.com/recalc/recalc/status"
@@ -38,9 +39,15 @@ func key(role string) string { return store.Sibling(testenv.QueueKey, role) }
 
 func (f fixture) add(ids ...string) status.Accepted {
 	f.t.Helper()
-	accepted, err := f.Add(f.ctx, f.Config().Capacity, ids)
+	accepted, err := f.tryAdd(ids...)
 	require.NoError(f.t, err)
 	return accepted
+}
+
+func (f fixture) tryAdd(ids ...string) (status.Accepted, error) {
+	adding := f.Adding(time.Minute, ids)
+	adding.Call.Run(f.ctx)
+	return adding.Result(0)
 }
 
 func (f fixture) look() queue.View {
@@ -57,9 +64,11 @@ func (f fixture) seal() int {
 	return n
 }
 
-func (f fixture) claim(want int) queue.Claim {
+func (f fixture) claim(want int) queue.Claim { return f.claimFrom(lane.Live, want) }
+
+func (f fixture) claimFrom(l lane.Lane, want int) queue.Claim {
 	f.t.Helper()
-	c, err := f.Claim(f.ctx, want, true)
+	c, err := f.Claim(f.ctx, queue.Want{Lane: l, IDs: want, Alone: true})
 	require.NoError(f.t, err)
 	return c
 }
@@ -72,13 +81,13 @@ func (f fixture) running(ids ...string) queue.Claim {
 	return f.claim(queue.MaxClaim)
 }
 
-func (f fixture) settle(c queue.Claim, outcome queue.Outcome, healthy time.Time) queue.Settled {
+func (f fixture) settle(c queue.Claim, outcome queue.Outcome) queue.Settled {
 	f.t.Helper()
 	var verdicts []queue.Verdict
 	for _, id := range c.IDs {
 		verdicts = append(verdicts, queue.Verdict{Token: c.Token, ID: id, Outcome: outcome, Error: "it broke"})
 	}
-	settled, err := f.Settle(f.ctx, verdicts, healthy)
+	settled, err := f.Settle(f.ctx, verdicts)
 	require.NoError(f.t, err)
 	return settled
 }
@@ -106,5 +115,3 @@ func (f fixture) requireNoKeys() {
 	f.t.Helper()
 	testenv.Await(f.t, "no key to be left", func() bool { return len(f.s.Keys("*")) == 0 })
 }
-
-var never time.Time

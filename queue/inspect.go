@@ -52,16 +52,19 @@ func (q *Queue) describe(ctx context.Context, ids []string) ([]status.Story, err
 			return nil, err
 		}
 		for i, id := range part {
-			state, again, record, retryAt := r[4*i], r[4*i+1], r[4*i+2], r[4*i+3]
-			attempts, record, _ := strings.Cut(record, " ")
-			failedAt, lastError, _ := strings.Cut(record, " ")
-			stories = append(stories, status.Story{Again: again != "", ID: status.ID{
-				ID: id, State: status.State(state), Attempts: int(atoi(attempts)), LastError: lastError,
-				FailedAt: instant(failedAt), RetryAt: instant(retryAt),
-			}})
+			story := status.Story{ID: failureOf(id, r[4*i+2]), Again: r[4*i+1] != ""}
+			story.State, story.RetryAt = status.State(r[4*i]), instant(r[4*i+3])
+			stories = append(stories, story)
 		}
 	}
 	return stories, nil
+}
+
+// failureOf reads an id's record in the hash of failures, which may be "".
+func failureOf(id, record string) status.ID {
+	attempts, record, _ := strings.Cut(record, " ")
+	failedAt, lastError, _ := strings.Cut(record, " ")
+	return status.ID{ID: id, Attempts: int(atoi(attempts)), LastError: lastError, FailedAt: instant(failedAt)}
 }
 
 // instant reads a stored time. One past the year 9999 is damaged, and has no JSON form.
@@ -74,8 +77,8 @@ func instant(ms string) *time.Time {
 
 // List returns up to limit ids in a state, from cursor on. A limit of 0 means 100.
 func (q *Queue) List(ctx context.Context, state status.State, cursor string, limit int) (status.Page, error) {
-	if !slices.Contains([]status.State{status.Pending, status.Due, status.Running, status.Retrying, status.Dead}, state) {
-		return status.Page{}, fmt.Errorf("%w: state is %.40q; use pending, due, running, retrying or dead", ErrBadCursor, state)
+	if !slices.Contains([]status.State{status.Pending, status.Due, status.Running, status.Retrying, status.Background, status.Dead}, state) {
+		return status.Page{}, fmt.Errorf("%w: state is %.40q; use pending, due, running, retrying, background or dead", ErrBadCursor, state)
 	}
 	at := cursorForm.FindStringSubmatch(cursor)
 	if at == nil {

@@ -8,10 +8,15 @@
 --   retrying  zset    id -> end of its backoff
 --   failures  hash    id -> "attempts time error"
 --   dead      zset    id -> when it was parked
---   meta      hash    format; opened and since, when pending's and due's windows
---                     opened; healthy, when the last successful load began
+--   meta      hash    format; opened and since, when pending's and due's windows opened
 --   settings  hash    paused, and the overrides
-local pending, due, running, claims, batches, retrying, failures, dead, meta, settings = unpack(KEYS)
+--   background set    ids that wait until there is room
+--   requested zset    id that has failed and is not dead -> when it was asked for
+--   forgotten hash    ids, how many dead ids were dropped for want of room; repaired,
+--                     how many of them a start over has covered; at, when that began
+--   wake      list    one item, for a worker that blocks on it
+local pending, due, running, claims, batches, retrying, failures, dead, meta, settings,
+  background, requested, forgotten, wake = unpack(KEYS)
 
 local function clock()
   local time = redis.call('TIME')
@@ -26,3 +31,18 @@ local function storedFormat() return tonumber(redis.pcall('HGET', meta, 'format'
 -- A full server refuses a script only if its first write can grow memory. Work
 -- that was accepted must be able to move, so its scripts start with this removal.
 local function despiteFull() redis.call('HDEL', meta, '') end
+
+-- A claim's token ends with its lane and with when its ids were asked for.
+local function originOf(token)
+  local lane, asked = string.match(token, '/(%l+)/(%d+)$')
+  return lane or 'live', tonumber(asked)
+end
+-- Returns the attempts in a record of failures, and the time of the last failure.
+local function attemptsIn(record)
+  local attempts, at = string.match(record or '', '^(%d+) (%d+)')
+  return tonumber(attempts) or 0, tonumber(at)
+end
+-- Takes an id from the dead. It keeps one attempt, and so its place in the retry lane.
+local function revive(id, record)
+  if redis.call('ZREM', dead, id) == 1 then redis.call('HSET', failures, id, (string.gsub(record, '^%d+', '1'))) end
+end

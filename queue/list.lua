@@ -20,7 +20,7 @@ if state == 'dead' or state == 'retrying' then
 end
 
 -- A scan may return more than it was asked for, so a page can end inside its reply.
-local command, key, step = 'SSCAN', state == 'due' and due or pending, 1
+local command, key, step = 'SSCAN', ({ pending = pending, due = due, background = background })[state], 1
 if state == 'running' then command, key, step = 'HSCAN', running, 2 end
 if position == '' then position = '0' end
 local scan = redis.call(command, key, position, 'COUNT', math.ceil(most * 0.9))

@@ -22,7 +22,9 @@ type View struct {
 	Now    time.Time
 	Paused bool
 
-	Pending, Due, Running, Retrying, Dead int
+	Pending, Due, Running, Retrying, Dead, Background int
+	// Rested counts the retrying ids whose backoff is over.
+	Rested int
 	// Expired counts the claims past their deadline, and Alone the ids waiting
 	// for a claim of their own. Their ids count as running.
 	Expired, Alone int
@@ -33,10 +35,9 @@ type View struct {
 	capacity int
 }
 
-// Look returns the queue's state. On the way it makes ids whose backoff is over
-// pending, and opens a window for ids that another program added.
+// Look returns the queue's state. On the way it opens a window for ids that another program added.
 func (q *Queue) Look(ctx context.Context) (View, error) {
-	r, err := q.call(lookScript, itoa(maxStep)).Run(ctx).Ints()
+	r, err := q.call(lookScript).Run(ctx).Ints()
 	if err != nil {
 		return View{}, err
 	}
@@ -46,16 +47,18 @@ func (q *Queue) Look(ctx context.Context) (View, error) {
 	v := View{
 		Now: time.UnixMilli(r[0]), Paused: r[2] == 1,
 		Pending: int(r[3]), Due: int(r[4]), Running: int(r[5]), Retrying: int(r[6]), Dead: int(r[7]),
-		Expired: int(r[8]), Alone: int(r[9]),
+		Expired: int(r[8]), Alone: int(r[9]), Background: int(r[12]), Rested: int(r[13]),
 		Opened: time.UnixMilli(r[10]), Since: time.UnixMilli(r[11]),
 		capacity: q.cfg.Capacity,
 	}
-	q.clock.Store(&clockReading{v.Now, time.Now()})
 	return v, nil
 }
 
 // Depth is what the cap counts.
-func (v View) Depth() int { return v.Pending + v.Due + v.Retrying }
+func (v View) Depth() int { return v.Pending + v.Due }
+
+// Backlog counts the ids that are yet to be finished, in every lane.
+func (v View) Backlog() int { return v.Depth() + v.Running + v.Retrying + v.Background }
 
 // Oldest is how long the oldest pending or due id has waited.
 func (v View) Oldest() time.Duration {

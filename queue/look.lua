@@ -1,17 +1,10 @@
--- Reports the queue's state, after returning ids whose backoff is over to pending.
--- ARGV: most ids to return. Safe to repeat.
+-- Reports the queue's state. Safe to repeat.
 -- Reply: now, format, paused; the counts of pending, due, running, retrying and
--- dead; of expired claims and of ids waiting to run alone; opened; since.
+-- dead; of expired claims and of ids waiting to run alone; opened; since; the
+-- counts of background ids, and of retrying ids whose backoff is over.
 local now = clock()
 local known = storedFormat()
 if known > format then return { now, known } end
-
-local rested = redis.call('ZRANGEBYSCORE', retrying, '-inf', now, 'LIMIT', 0, ARGV[1])
-if #rested > 0 then
-  despiteFull()
-  toPending(rested, now)
-  redis.call('ZREM', retrying, unpack(rested))
-end
 
 local waiting, times = redis.call('SCARD', pending), redis.call('HMGET', meta, 'opened', 'since')
 local opened = tonumber(times[1])
@@ -33,4 +26,5 @@ return {
   redis.call('ZCARD', retrying), redis.call('ZCARD', dead),
   redis.call('ZCOUNT', claims, 1, now), redis.call('ZCOUNT', claims, 0, 0),
   opened or now, tonumber(times[2]) or now,
+  redis.call('SCARD', background), redis.call('ZCOUNT', retrying, '-inf', now),
 }

@@ -35,6 +35,11 @@ local function letGo(token, ids)
   if redis.call('HINCRBY', batches, token .. ':held', -#ids) <= 0 then forget(token) end
 end
 
+local function clearFailures(ids)
+  redis.call('HDEL', failures, unpack(ids))
+  redis.call('ZREM', requested, unpack(ids))
+end
+
 local function tidy()
   if redis.call('EXISTS', pending, due, running, retrying) == 0 then redis.call('DEL', meta) end
 end
@@ -42,9 +47,9 @@ end
 -- Nothing rolls back, so a script that removes ids first reads every key that it
 -- may put them in. A key of the wrong type then fails it before any is lost.
 local function checkTypes()
-  for _, key in ipairs({ pending, due }) do redis.call('SCARD', key) end
-  for _, key in ipairs({ running, batches, failures, meta }) do redis.call('HLEN', key) end
-  for _, key in ipairs({ claims, retrying, dead }) do redis.call('ZCARD', key) end
+  for _, key in ipairs({ pending, due, background }) do redis.call('SCARD', key) end
+  for _, key in ipairs({ running, batches, failures, meta, forgotten }) do redis.call('HLEN', key) end
+  for _, key in ipairs({ claims, retrying, dead, requested }) do redis.call('ZCARD', key) end
 end
 
 -- For an operator's steps. A worker learns of a later format when it looks.

@@ -68,7 +68,7 @@ func (q *Queue) takeDead(ctx context.Context, action string, ids []string, total
 	return int(r[0]), nil
 }
 
-// HandBack makes every due, retrying and running id pending, and returns how
+// HandBack makes every due, background, retrying and running id pending, and returns how
 // many it moved. Pause the queue first, or workers take them up again.
 func (q *Queue) HandBack(ctx context.Context) (int, error) {
 	total := 0

@@ -6,6 +6,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/recalc/recalc/internal/lane"
 	"github.com/recalc/recalc/internal/testenv"
 	"github.com/recalc/recalc/queue"
 	"github.com/recalc/recalc/status"
@@ -15,9 +16,15 @@ func TestDeadIDsAreCappedOldestFirst(t *testing.T) {
 	each(t, func(f fixture) {
 		dropped := 0
 		for round := range 3 {
-			dropped += f.settle(f.running(testenv.IDs(fmt.Sprint("r", round), 6)...), queue.Park, never).Dropped
+			dropped += f.settle(f.running(testenv.IDs(fmt.Sprint("r", round), 6)...), queue.Dead).Forgotten
 		}
 		require.Equal(f.t, 8, dropped)
+		require.Equal(f.t, 8, f.trouble().Forgotten)
+		startOvers := 0
+		for range 2 {
+			require.NoError(f.t, f.RepairForgotten(f.ctx, 0, func() error { startOvers++; return nil }))
+		}
+		require.Equal(f.t, 1, startOvers)
 		require.Equal(f.t, capacity, f.look().Dead)
 		require.EqualValues(f.t, capacity, f.s.Client.HLen(f.ctx, key("failures")).Val())
 		f.requireState("r0-0", status.Idle)
@@ -27,7 +34,7 @@ func TestDeadIDsAreCappedOldestFirst(t *testing.T) {
 
 func TestRetryingDeadIDsObeysTheCap(t *testing.T) {
 	each(t, func(f fixture) {
-		f.settle(f.running(testenv.IDs("d", 6)...), queue.Park, never)
+		f.settle(f.running(testenv.IDs("d", 6)...), queue.Dead)
 		f.add(testenv.IDs("p", capacity-3)...)
 
 		got, err := f.RetryDead(f.ctx, []string{"d-0", "d-0", "unknown"})
@@ -43,22 +50,23 @@ func TestRetryingDeadIDsObeysTheCap(t *testing.T) {
 		n, err = f.DropAllDead(f.ctx)
 		require.NoError(f.t, err)
 		require.Equal(f.t, 3, n)
-		f.settle(f.running("p-0"), queue.Done, never)
+		f.settle(f.running("p-0"), queue.Done)
 		f.requireNoKeys()
 	})
 }
 
 func TestHandBackLeavesOnlyThePendingSet(t *testing.T) {
 	each(t, func(f fixture) {
-		f.settle(f.running("retrying"), queue.Failed, never)
+		f.settle(f.running("retrying"), queue.Failed)
 		f.running("running")
 		f.add("due")
 		f.seal()
 		f.add("pending")
+		f.background("background")
 		moved, err := f.HandBack(f.ctx)
 		require.NoError(f.t, err)
-		require.Equal(f.t, 3, moved)
-		require.ElementsMatch(f.t, []string{"retrying", "running", "due", "pending"}, f.s.Client.SPopN(f.ctx, testenv.QueueKey, 10).Val())
+		require.Equal(f.t, 4, moved)
+		require.ElementsMatch(f.t, []string{"retrying", "running", "due", "pending", "background"}, f.s.Client.SPopN(f.ctx, testenv.QueueKey, 10).Val())
 		f.look()
 		f.requireNoKeys()
 	})
@@ -71,12 +79,14 @@ func TestListingsArePagedAndComplete(t *testing.T) {
 		want := map[status.State][]string{
 			status.Dead: testenv.IDs("x", 90), status.Running: testenv.IDs("r", 90),
 			status.Due: testenv.IDs("d", 90), status.Pending: testenv.IDs("p", 700),
+			status.Background: testenv.IDs("b", 90),
 		}
-		f.settle(f.running(want[status.Dead]...), queue.Park, never)
+		f.settle(f.running(want[status.Dead]...), queue.Dead)
 		f.running(want[status.Running]...)
 		f.add(want[status.Due]...)
 		f.seal()
 		f.add(want[status.Pending]...)
+		f.background(want[status.Background]...)
 
 		for state, ids := range want {
 			var got []string
@@ -103,7 +113,7 @@ func TestListingsArePagedAndComplete(t *testing.T) {
 
 func TestAuditRequeuesIDsWhoseRecordsWereEvicted(t *testing.T) {
 	each(t, func(f fixture) {
-		f.settle(f.running("retrying"), queue.Failed, never)
+		f.settle(f.running("retrying"), queue.Failed)
 		f.running("running")
 		repairs, err := f.Audit(f.ctx)
 		require.NoError(f.t, err)
@@ -113,7 +123,8 @@ func TestAuditRequeuesIDsWhoseRecordsWereEvicted(t *testing.T) {
 		_, err = f.Audit(f.ctx)
 		require.NoError(f.t, err)
 		require.Equal(f.t, 2, f.seal())
-		f.settle(f.claim(10), queue.Done, never)
+		f.settle(f.claim(10), queue.Done)
+		f.settle(f.claimFrom(lane.Retry, 10), queue.Done)
 		f.requireNoKeys()
 	})
 }

@@ -14,14 +14,14 @@ var presenceLua string
 
 var presenceScript = newScript(presenceLua)
 
-// ReportEvery is how often a live worker calls Report. Three missed reports
-// count it as gone.
-const ReportEvery = time.Second
+// reportLife is how long a worker counts as live after its last report.
+const reportLife = 4 * time.Second
 
 // Report announces this handle as a live worker, with a text for Reports to
-// return, and returns the reports of all. An empty text withdraws it.
-func (q *Queue) Report(ctx context.Context, text string) ([]string, error) {
-	return q.presence(ctx, q.name, text)
+// return. An empty text withdraws it.
+func (q *Queue) Report(ctx context.Context, text string) error {
+	_, err := q.presence(ctx, q.name, text)
+	return err
 }
 
 // Reports returns what each live worker last reported.
@@ -38,6 +38,5 @@ func (q *Queue) StoreIsFull(ctx context.Context) bool {
 
 func (q *Queue) presence(ctx context.Context, name, text string) ([]string, error) {
 	key := []string{store.Sibling(q.cfg.Key, "workers")}
-	life := itoa((7 * ReportEvery / 2).Milliseconds())
-	return q.cfg.Store.Call(presenceScript, key, life, name, text).Run(ctx).Strings()
+	return q.cfg.Store.Call(presenceScript, key, itoa(reportLife.Milliseconds()), name, text).Run(ctx).Strings()
 }

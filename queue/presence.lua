@@ -1,28 +1,28 @@
--- Records a worker's report, and returns those of the live workers.
+-- Records a worker's report, or returns those of the live workers.
 -- KEYS: workers, a hash of name -> "time report" that expires with its last worker.
--- ARGV: ms for which a report counts; a name, or '' only to read; a report, or
--- '' to leave. Reply: the reports. Safe to repeat.
+-- ARGV: ms for which a report counts; a name, or '' to read; a report, or '' to
+-- leave. Reply: the reports, when reading. Safe to repeat.
 local workers, life, name, report = KEYS[1], tonumber(ARGV[1]), ARGV[2], ARGV[3]
 
-local now = clock()
-if name ~= '' then
-  -- A full server refuses this first write. The removal then lets it run the rest.
-  local full = report ~= '' and type(redis.pcall('HSET', workers, name, '')) ~= 'number'
-  if type(redis.pcall('HDEL', workers, name)) ~= 'number' then redis.call('DEL', workers) end
-  if report ~= '' then
-    redis.call('HSET', workers, name, string.format('%d %s', now, report))
-    -- With a TTL, volatile-lru would evict the very report that says the store is full.
-    if full then redis.call('PERSIST', workers) else redis.call('PEXPIRE', workers, life) end
+local now, live = clock(), {}
+if name == '' then
+  local all = redis.call('HGETALL', workers)
+  for i = 1, #all, 2 do
+    local at, text = string.match(all[i + 1], '^(%d+) (.*)$')
+    if at and now - at <= life then live[#live + 1] = text else redis.call('HDEL', workers, all[i]) end
   end
-end
-
-local all, live = redis.call('HGETALL', workers), {}
-for i = 1, #all, 2 do
-  local at, text = string.match(all[i + 1], '^(%d+) (.*)$')
-  if at and now - at <= life then
-    live[#live + 1] = text
-  elseif name ~= '' then
-    redis.call('HDEL', workers, all[i])
+elseif report == '' then
+  redis.call('HDEL', workers, name)
+else
+  report = string.format('%d %s', now, report)
+  if type(redis.pcall('HSET', workers, name, report)) == 'number' then
+    redis.call('PEXPIRE', workers, life)
+  else
+    -- The key has the wrong type, or the server is full and allows the write only
+    -- after a removal. With a TTL, it would evict the very report that says so.
+    if type(redis.pcall('HDEL', workers, name)) ~= 'number' then redis.call('DEL', workers) end
+    redis.call('HSET', workers, name, report)
+    redis.call('PERSIST', workers)
   end
 end
 return live

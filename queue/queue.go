@@ -3,8 +3,11 @@
 //
 //	 Add           Seal        Claim         Settle
 //	─────▶ pending ─────▶ due ──────▶ running ──────▶ done
-//	          ▲                         │
-//	          └──────── retrying ◀──────┴──────▶ dead
+//	                                   ▲  ▲ │
+//	─────▶ background ─────────────────┘  │ ▼
+//	                                    retrying ───▶ dead
+//
+// Pending and due are the live lane, and only they count against the cap.
 //
 // It guarantees that:
 //
@@ -15,6 +18,8 @@
 //
 // Every step is one script, timed by the server's clock. No key that holds an
 // id has a TTL, so volatile-lru never evicts work, and none outlives its ids.
+//
+// Unstable: the recalc package assembles this one, whose API may change in any release.
 package queue
 
 import (
@@ -50,7 +55,7 @@ type Config struct {
 	Store *store.Store
 	// Key is the pending set. The other keys start with it and share its slot.
 	Key string
-	// Capacity caps pending, due and retrying together, and dead on its own.
+	// Capacity caps the live ids. It also caps the retrying ids, and the dead.
 	Capacity int
 	// MaxAttempts is how many failures of its own park an id as dead.
 	MaxAttempts int
@@ -62,10 +67,12 @@ type Config struct {
 type Queue struct {
 	cfg  Config
 	keys []string
+	// work is the keys that hold unfinished ids, and wake the list that watchers block on.
+	work []string
+	wake string
 	name string // this handle's part of its tokens
 
 	claims atomic.Uint64
-	clock  atomic.Pointer[clockReading]
 }
 
 // New checks cfg. It does not touch the store.
@@ -73,13 +80,22 @@ func New(cfg Config) (*Queue, error) {
 	if cfg.Store == nil || cfg.Key == "" || cfg.Capacity < 1 || cfg.MaxAttempts < 1 || cfg.ClaimTTL < time.Millisecond {
 		return nil, fmt.Errorf("queue %q: a Store, a Key, and a positive Capacity, MaxAttempts and ClaimTTL are required", cfg.Key)
 	}
-	return &Queue{cfg: cfg, keys: keysOf(cfg.Key), name: rand.Text()[:10]}, nil
+	q := &Queue{cfg: cfg, keys: keysOf(cfg.Key), work: []string{cfg.Key}, wake: store.Sibling(cfg.Key, "wake"), name: rand.Text()[:10]}
+	for _, role := range []string{"due", "running", "retrying", "background"} {
+		q.work = append(q.work, store.Sibling(cfg.Key, role))
+	}
+	return q, nil
 }
 
-// keysOf returns a queue's keys, in the order of keys.lua.
+// roles names the keys after the pending set, in the order of keys.lua.
+var roles = []string{
+	"due", "running", "claims", "batches", "retrying", "failures", "dead", "meta", "settings",
+	"background", "requested", "forgotten", "wake",
+}
+
 func keysOf(pending string) []string {
 	keys := []string{pending}
-	for _, role := range []string{"due", "running", "claims", "batches", "retrying", "failures", "dead", "meta", "settings"} {
+	for _, role := range roles {
 		keys = append(keys, store.Sibling(pending, role))
 	}
 	return keys
@@ -92,19 +108,6 @@ func (q *Queue) call(script *store.Script, args ...string) *store.Call {
 	return q.cfg.Store.Call(script, q.keys, args...)
 }
 
-// clockReading pairs a time from the server with the moment that it arrived.
-type clockReading struct{ server, local time.Time }
-
-// serverMillis converts a local time to the server's clock, erring early. It
-// rests on elapsed time only, so the local clock may be set to anything.
-func (q *Queue) serverMillis(local time.Time) int64 {
-	reading := q.clock.Load()
-	if reading == nil || local.IsZero() {
-		return 0
-	}
-	return reading.server.Add(local.Sub(reading.local)).UnixMilli()
-}
-
 func itoa[N int | int64](n N) string { return strconv.FormatInt(int64(n), 10) }
 
 // atoi reads a number that a script wrote; anything else is 0.
@@ -112,3 +115,6 @@ func atoi(s string) int64 {
 	n, _ := strconv.ParseInt(s, 10, 64)
 	return n
 }
+
+// duration reads the milliseconds that a script wrote.
+func duration(ms string) time.Duration { return time.Duration(max(atoi(ms), 0)) * time.Millisecond }

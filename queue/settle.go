@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/recalc/recalc/clients/store"
 )
@@ -23,17 +22,24 @@ type Outcome string
 const (
 	// Done ends the id's work.
 	Done Outcome = "done"
-	// Again makes the id pending, to run in the next window.
-	Again Outcome = "again"
-	// Back makes the id due, for any worker to take at once.
+	// Back returns the id to its lane, for any worker to take at once.
 	Back Outcome = "back"
-	// Failed retries the id after a backoff. Its first failure uses an attempt,
-	// and a later one only if the source has been healthy in between.
+	// Again is Back, except that a live id waits for the next window.
+	Again Outcome = "again"
+	// Failed is a failure while the source worked. It uses an attempt, and the id
+	// is retried after a backoff. It dies with its last attempt, though never its
+	// first, or if the retry lane is full.
 	Failed Outcome = "failed"
-	// Deferred retries the id after a backoff, and never uses an attempt.
-	Deferred Outcome = "deferred"
-	// Park makes the id dead.
-	Park Outcome = "park"
+	// Unexplained is a failure while nothing showed whether the source works. The
+	// id is retried after a backoff, and uses no attempt but the first.
+	Unexplained Outcome = "unexplained"
+	// Excused is a failure that is not the id's, such as a throttled call. The first
+	// is like Outage. After that the id is retried after a backoff, and uses no attempt.
+	Excused Outcome = "excused"
+	// Outage is a failure while the source was down. It is Back with an error.
+	Outage Outcome = "outage"
+	// Dead ends the id's attempts.
+	Dead Outcome = "dead"
 )
 
 // maxErrorBytes bounds what the store keeps of an error.
@@ -43,36 +49,36 @@ const maxErrorBytes = 400
 type Verdict struct {
 	Token, ID string
 	Outcome   Outcome
-	// Error is kept as the id's last error when it is retried or parked.
+	// Error is kept as the id's last error after a failure.
 	Error string
 }
 
 // Settled says what a Settle did to the dead ids.
 type Settled struct {
-	Parked []string
-	// Dropped counts the oldest dead ids, which went to make room.
-	Dropped int
+	Died []string
+	// Forgotten counts the oldest dead ids, which went to make room.
+	Forgotten int
 }
 
-// Settle applies verdicts to the ids that their claims still hold. healthy is
-// when the caller's latest successful load began. After an error, repeat it.
-func (q *Queue) Settle(ctx context.Context, verdicts []Verdict, healthy time.Time) (Settled, error) {
+// Settle applies verdicts to the ids that their claims still hold. After
+// an error, repeat it.
+func (q *Queue) Settle(ctx context.Context, verdicts []Verdict) (Settled, error) {
 	var calls []*store.Call
 	for part := range slices.Chunk(verdicts, maxStep) {
-		calls = append(calls, q.call(settleScript, q.settleArgs(part, healthy)...))
+		calls = append(calls, q.call(settleScript, q.settleArgs(part)...))
 	}
 	err := store.Run(ctx, calls...)
 	var settled Settled
 	for _, call := range calls {
 		if r, err := call.Strings(); err == nil {
-			settled.Dropped += int(atoi(r[0]))
-			settled.Parked = append(settled.Parked, r[1:]...)
+			settled.Forgotten += int(atoi(r[0]))
+			settled.Died = append(settled.Died, r[1:]...)
 		}
 	}
 	return settled, err
 }
 
-func (q *Queue) settleArgs(verdicts []Verdict, healthy time.Time) []string {
+func (q *Queue) settleArgs(verdicts []Verdict) []string {
 	groups := map[Verdict][]string{}
 	for _, v := range verdicts {
 		id := v.ID
@@ -80,7 +86,7 @@ func (q *Queue) settleArgs(verdicts []Verdict, healthy time.Time) []string {
 		groups[v] = append(groups[v], id)
 	}
 	args := append(make([]string, 0, 4+4*len(groups)+len(verdicts)),
-		itoa(q.cfg.MaxAttempts), itoa(q.cfg.Capacity), itoa(q.serverMillis(healthy)),
+		itoa(q.cfg.MaxAttempts), itoa(q.cfg.Capacity),
 		strconv.FormatFloat(1+rand.Float64()/5, 'f', 3, 64))
 	for v, ids := range groups {
 		args = append(append(args, v.Token, string(v.Outcome), Clip(v.Error), itoa(len(ids))), ids...)

@@ -146,10 +146,8 @@ func (s *Sweeper) sweep(ctx context.Context, covers int64) {
 		s.cfg.Logger.Warn("the sweep left out ids that form no key", "count", len(listed)-len(ids), "first", firstBad)
 	}
 
-	// Live requests keep a quarter of the queue to themselves.
-	limit := max(s.cfg.Queue.Config().Capacity*3/4, 1)
-	for part := range slices.Chunk(ids, min(max(limit/10, 1), queue.MaxAdd/2)) {
-		if !persist(ctx, func() error { return s.feed(ctx, limit, part) }) {
+	for part := range slices.Chunk(ids, queue.MaxAdd/2) {
+		if !persist(ctx, func() error { return s.feed(ctx, part) }) {
 			return
 		}
 	}
@@ -171,8 +169,8 @@ func (s *Sweeper) list(ctx context.Context) (ids []string, err error) {
 
 // feed expires no entry, unlike a request: nothing is known to have changed,
 // and each value stays readable until its turn comes.
-func (s *Sweeper) feed(ctx context.Context, limit int, ids []string) error {
-	accepted, err := s.cfg.Queue.Add(ctx, limit, ids)
+func (s *Sweeper) feed(ctx context.Context, ids []string) error {
+	accepted, err := s.cfg.Queue.AddBackground(ctx, ids)
 	if accepted.Scheduled {
 		s.cfg.Wake()
 	}

@@ -9,7 +9,8 @@ import (
 
 	"github.com/recalc/recalc/clients/store"
 	"github.com/recalc/recalc/internal/entries"
-	"github.com/recalc/recalc/internal/sleep"
+	"github.com/recalc/recalc/internal/lane"
+	"github.com/recalc/recalc/internal/outcome"
 	"github.com/recalc/recalc/internal/traceid"
 	"github.com/recalc/recalc/queue"
 )
@@ -20,83 +21,76 @@ const (
 	lookahead = 25 * time.Millisecond
 	// maxUnstored is how many bytes of values may wait for the store before claiming stops.
 	maxUnstored = 4 << 20
-	// expiriesToPark is when an id is taken for what kills its workers. It has
+	// fatalExpiries is when an id is taken for what kills its workers. It has
 	// run alone since its second expiry.
-	expiriesToPark = 5
+	fatalExpiries = 5
 	// rest is the pause in claiming after the store refused a step.
 	rest = 500 * time.Millisecond
 )
 
-// claimFor claims ids as room appears, until none are left or the time is up.
-// It reports whether the queue is worth another look at once.
-func (w *Worker) claimFor(ctx context.Context, d time.Duration) bool {
-	end, took := time.Now().Add(d), false
-	for ctx.Err() == nil {
+// claimRound claims once from each lane that has both ids and room, and reports
+// whether another round is worth making at once.
+func (w *Worker) claimRound(ctx context.Context) (again bool) {
+	for _, l := range lane.Queued {
+		if !w.offers[l] {
+			continue
+		}
+		turns, trial := w.cfg.Gate.Room(ctx, l), w.cfg.Gate.Tripped()
 		w.mu.Lock()
-		want, wake := w.room(), w.freed
+		want := w.room(l, turns)
 		w.mu.Unlock()
-		trial := !w.cfg.Source.Closed()
-		if want > 0 && trial {
-			if want, wake = 0, w.cfg.Source.Healed(); w.cfg.Source.Trial() {
-				want = 1
-				w.suggestProbe(ctx)
-			}
+		if want == 0 || trial && !w.cfg.Gate.Trial() {
+			continue
 		}
-		if want > 0 {
-			asked := time.Now()
-			c, err := w.cfg.Queue.Claim(ctx, want, !w.runningAlone())
-			if err != nil {
-				return false
-			}
-			if len(c.IDs) > 0 {
-				took = true
-				w.start(c, asked, trial)
-			}
-			if !c.More {
-				return took
-			}
-		} else {
-			sleep.OrWake(ctx, time.Until(end), wake)
+		if trial {
+			want = 1
+			w.suggestProbe(ctx)
 		}
-		if time.Until(end) <= 0 {
-			break
+		asked := time.Now()
+		c, err := w.cfg.Queue.Claim(ctx, queue.Want{Lane: l, IDs: want, PerCall: w.cfg.BulkSize, Alone: !w.runningAlone()})
+		if w.offers[l] = c.More; err != nil {
+			continue
 		}
+		if len(c.IDs) > 0 {
+			w.start(c, asked, trial)
+		}
+		if len(c.IDs) > 0 && !c.More && l == lane.Live {
+			w.nextLook = time.Time{} // the lock can go, and the next window may be ripe
+		}
+		again = again || c.More || len(c.IDs) > 0
 	}
-	return true
+	return again
 }
 
-// suggestProbe helps a breaker that has never seen a success. The backlog may be
-// all bad ids, and the next window, which waits behind it, all good ones.
+// suggestProbe offers the gate an id of the next window. The backlog may be all
+// bad ids, and the window that waits behind it all good ones.
 func (w *Worker) suggestProbe(ctx context.Context) {
-	if w.cfg.Source.GoodID() == "" {
-		if id := w.cfg.Queue.Sample(ctx); w.cfg.IDs.Allows(id) {
-			w.cfg.Source.Suggest(id)
-		}
+	if id := w.cfg.Queue.Sample(ctx); w.cfg.IDs.Allows(id) {
+		w.cfg.Gate.Suggest(id)
 	}
 }
 
-// room returns how many ids to claim now: 0 until a worthwhile batch could start soon.
+// room returns how many ids to claim from a lane now: 0 until a worthwhile batch
+// could start soon. turns is how many more calls the gate could let through soon.
 // The caller holds w.mu.
-func (w *Worker) room() int {
-	batch, slots := w.cfg.BatchSize, w.cfg.Limits().Concurrency*w.cfg.BulkSize
+func (w *Worker) room(l lane.Lane, turns int) int {
+	batch, bulk := w.cfg.BatchSize, w.cfg.BulkSize
 	// Results that the store is slow to take must not pile up.
 	if w.holding-w.loading > 10*batch || w.unstored > maxUnstored || time.Until(w.restUntil) > 0 {
 		return 0
 	}
-	ahead := 0
-	if w.loadTime > 0 {
+	// The rest counts in calls, so that none goes out half empty.
+	batch /= bulk
+	slots, ahead := w.slots.Share(l, w.cfg.Limits().Concurrency), 0
+	if w.loadTime > 0 && l != lane.Retry {
 		ahead = min(int(float64(slots)*float64(lookahead)/float64(w.loadTime)), 4*batch)
 	}
-	free := slots + ahead - w.loading
-	if free < min(batch, max(w.cfg.BulkSize, ahead/2)) {
+	free := slots + ahead - w.calls[l]
+	if free < min(batch, max(1, ahead/2)) {
 		return 0
 	}
-	// A claim is a whole number of calls, so that none goes out half empty.
-	want := min(free, batch)
-	if want > w.cfg.BulkSize {
-		want -= want % w.cfg.BulkSize
-	}
-	return want
+	unstarted := w.calls[l] - w.slots.Running(l)
+	return max(min(free, batch, turns-unstarted), 0) * bulk
 }
 
 func (w *Worker) runningAlone() bool {
@@ -113,37 +107,40 @@ func (w *Worker) runningAlone() bool {
 // start records a claim and begins its ids, without holding up the next claim.
 func (w *Worker) start(taken queue.Claim, asked time.Time, trial bool) {
 	c := &claim{
-		Claim: taken, ctx: traceid.With(w.loads, traceid.New()),
-		taken: asked, confirmed: asked, unsettled: len(taken.IDs),
+		Claim: taken, ctx: traceid.With(w.loads, traceid.New()), trial: trial,
+		taken: asked, confirmed: asked, unsettled: len(taken.IDs), stopRenewing: func() {},
 	}
-	ids, suspects := make([]string, 0, len(c.IDs)), 0
+	var failing, others []string
 
 	w.mu.Lock()
+	defer w.mu.Unlock()
 	w.claims[c.Token] = c
 	w.loading += len(c.IDs)
 	w.holding += len(c.IDs)
 	w.noteClaim(c)
 	for i, id := range c.IDs {
 		err := w.cfg.IDs.Check(id)
-		if c.Expiries >= expiriesToPark {
+		if c.Expiries >= fatalExpiries {
 			err = fmt.Errorf("its worker died or stalled %d times while holding it", c.Expiries)
 		}
-		if err != nil {
-			w.conclude(result{claim: c, lease: entries.Lease{ID: id}, outcome: queue.Park, err: err})
-			continue
-		}
-		if ids = append(ids, id); i < c.Failed {
-			suspects++
+		switch {
+		case err != nil:
+			w.conclude(result{claim: c, lease: entries.Lease{ID: id}, Decision: outcome.Decision{Outcome: queue.Dead, Err: err}})
+		case i < len(c.Failures) && c.Failures[i].Attempts > 0:
+			failing = append(failing, id)
+		default:
+			others = append(others, id)
 		}
 	}
-	w.mu.Unlock()
-	w.starting.Go(func() { w.begin(c, ids, suspects, trial) })
+	calls := len(failing) + (len(others)+w.cfg.BulkSize-1)/w.cfg.BulkSize
+	w.calls[c.Lane] += calls
+	w.starting.Go(func() { w.begin(c, append(failing, others...), len(failing), calls) })
 }
 
-// begin takes the leases, and makes tasks of the ids that have one. The first
-// suspects ids each get a call of their own: one bad id can fail a whole bulk
-// call, and would otherwise take its neighbours' attempts with it.
-func (w *Worker) begin(c *claim, ids []string, suspects int, trial bool) {
+// begin takes the leases, and makes tasks of the ids that have one, in place of
+// the calls that start expected. The first failing ids each get a call of their
+// own: one bad id can fail a whole bulk call.
+func (w *Worker) begin(c *claim, ids []string, failing, expected int) {
 	ctx := c.ctx
 	if time.Since(c.taken) > w.ttl {
 		// This process was frozen, and another may have stored these ids by now.
@@ -152,30 +149,33 @@ func (w *Worker) begin(c *claim, ids []string, suspects int, trial bool) {
 		ctx, cancel = context.WithCancel(ctx)
 		cancel()
 	}
-	leases := w.cfg.Entries.Begin(ctx, ids, w.cfg.Keep)
-	now := time.Now()
+	leases := w.cfg.Entries.Begin(ctx, ids, outcome.Keeps(c.Lane, w.cfg.Keep))
+	for i := range leases {
+		leases[i].Background = c.Lane == lane.Background
+	}
+	together := make([]entries.Lease, 0, len(leases))
 
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	together := leases[:0]
+	w.calls[c.Lane] -= expected
+	if len(leases) > 0 {
+		c.stopRenewing = w.cfg.Entries.KeepAlive(c.ctx, leases)
+	}
 	for i, l := range leases {
-		switch {
-		case l.Err != nil:
+		switch d := outcome.OfBegin(l); {
+		case d.Outcome != queue.Done:
 			w.storeRefused(l.Err)
-			w.conclude(result{claim: c, lease: l, outcome: queue.Back})
-		case i < suspects:
-			w.ready = append(w.ready, &task{c, []entries.Lease{l}, trial, now})
+			w.conclude(result{claim: c, lease: l, Decision: d})
+		case i < failing:
+			w.offer(&task{claim: c, lane: c.Lane, leases: leases[i : i+1]})
 		default:
 			together = append(together, l)
 		}
 	}
 	for part := range slices.Chunk(together, w.cfg.BulkSize) {
-		w.ready = append(w.ready, &task{c, part, trial, now})
+		w.offer(&task{claim: c, lane: c.Lane, leases: part})
 	}
-	if w.stopping {
-		w.handBackReady(func(*task) bool { return true })
-	}
-	w.addRunners()
+	w.startTasks()
 }
 
 // storeRefused slows the worker down, so that it neither spins nor reads the
@@ -185,5 +185,5 @@ func (w *Worker) storeRefused(err error) {
 	if errors.Is(err, store.ErrFull) {
 		w.fullAt = time.Now()
 	}
-	w.noteError(err)
+	w.lastError = err
 }

@@ -5,19 +5,27 @@ import (
 	"errors"
 	"time"
 
-	"github.com/recalc/recalc/internal/sleep"
+	"github.com/recalc/recalc/internal/lane"
 	"github.com/recalc/recalc/lock"
 	"github.com/recalc/recalc/queue"
 )
 
 const (
-	// A worker looks at an idle queue once a window, within these bounds, so it
-	// learns of a window in time to wake at its end.
-	shortestLook = 25 * time.Millisecond
-	longestLook  = 250 * time.Millisecond
 	// lockRetry is the wait for a holder that is about to seal or release.
 	lockRetry = 10 * time.Millisecond
+	// idleLook is how often an empty queue is looked at, should its watch miss something.
+	idleLook = time.Minute
 )
+
+// drainState belongs to the drain loop alone.
+type drainState struct {
+	watch *queue.Watch
+	// offers says which lanes may have ids to claim.
+	offers   [lane.Count]bool
+	nextLook time.Time
+	blind    bool
+	lock     lockState
+}
 
 type lockState struct {
 	// held is also set when an Acquire failed in a way that may have taken it.
@@ -28,45 +36,67 @@ type lockState struct {
 	busySince, window time.Time
 }
 
+// drain looks at the queue when that is due or asked for, and in between claims
+// ids as room appears.
 func (w *Worker) drain(ctx context.Context) {
+	w.watch = w.cfg.Queue.Watch(w.Wake)
+	defer w.watch.Close()
+	timer := time.NewTimer(0)
+	defer timer.Stop()
 	for ctx.Err() == nil {
-		sleep.OrWake(ctx, w.turn(ctx), w.wake)
+		if time.Until(w.nextLook) <= 0 {
+			wait := w.look(ctx)
+			w.nextLook = time.Now().Add(wait)
+		}
+		if w.claimRound(ctx) && len(w.wake) == 0 {
+			continue
+		}
+		timer.Reset(time.Until(w.nextLook))
+		select {
+		case <-w.wake:
+			w.nextLook = time.Time{}
+		case <-w.freed:
+		case <-timer.C:
+		case <-ctx.Done():
+		}
 	}
 }
 
-// turn looks at the queue, does what it calls for, and returns the time until
-// the next look.
-func (w *Worker) turn(ctx context.Context) time.Duration {
+// look reads the queue, seals a window that is ripe, notes which lanes offer
+// ids, and returns the time until the next look.
+func (w *Worker) look(ctx context.Context) time.Duration {
 	window := w.cfg.Limits().Window
-	interval := min(max(window, shortestLook), longestLook)
+	next := queue.LookEvery(window)
 	view, err := w.cfg.Queue.Look(ctx)
-	if w.noteLook(ctx, err); err != nil {
-		return interval
+	if err != nil && !w.blind && ctx.Err() == nil {
+		w.cfg.Logger.Warn("cannot read the queue", "error", err)
+	}
+	w.blind, w.offers = err != nil, [lane.Count]bool{}
+	idle := err == nil && view.Backlog() == 0
+	if w.watch.Set(idle, window); err != nil {
+		return next
 	}
 	if view.Due == 0 || view.Paused {
 		w.unlock(ctx)
 	} else {
 		w.keepLock(ctx)
 	}
-	if view.Paused {
-		return longestLook
-	}
-
-	next := interval
-	if view.Due == 0 && view.Pending > 0 {
-		if left := view.UntilRipe(window); left > 0 {
-			next = min(left, interval)
-		} else if view.Due = w.seal(ctx, view); view.Due == 0 {
+	switch {
+	case idle && !w.lock.held:
+		return idleLook
+	case view.Paused:
+		return queue.LookEvery(idleLook)
+	case view.Due > 0 || view.Pending == 0:
+	case view.UntilRipe(window) > 0:
+		next = min(view.UntilRipe(window), next)
+	default:
+		if view.Due = w.seal(ctx, view); view.Due == 0 {
 			next = lockRetry
 		}
 	}
-	if view.Due == 0 && view.Expired == 0 && (view.Alone == 0 || w.runningAlone()) {
-		return next
-	}
-	if w.claimFor(ctx, next) {
-		return 0
-	}
-	return shortestLook
+	w.offers[lane.Live] = view.Due > 0 || view.Expired > 0 || view.Alone > 0 && !w.runningAlone()
+	w.offers[lane.Retry], w.offers[lane.Background] = view.Rested > 0, view.Background > 0
+	return next
 }
 
 // seal ends the window if this worker gets the lock, and returns how many ids
@@ -97,12 +127,4 @@ func (w *Worker) unlock(ctx context.Context) {
 		err := w.cfg.Lock.Release(ctx)
 		w.lock.held = err != nil && !errors.Is(err, lock.ErrLost)
 	}
-}
-
-// noteLook logs when the queue stops being readable, and not again until it has been.
-func (w *Worker) noteLook(ctx context.Context, err error) {
-	if err != nil && !w.blind && ctx.Err() == nil {
-		w.cfg.Logger.Warn("cannot read the queue", "error", err)
-	}
-	w.blind = err != nil
 }

@@ -2,10 +2,14 @@ package worker
 
 import (
 	"context"
-	"fmt"
+	"errors"
+	"slices"
 	"time"
 
 	"github.com/recalc/recalc/internal/entries"
+	"github.com/recalc/recalc/internal/lane"
+	"github.com/recalc/recalc/internal/load"
+	"github.com/recalc/recalc/internal/outcome"
 	"github.com/recalc/recalc/internal/sleep"
 	"github.com/recalc/recalc/queue"
 )
@@ -51,22 +55,16 @@ func (w *Worker) finish(ctx context.Context) error {
 		return nil
 	}
 	verdicts := make([]queue.Verdict, len(w.unsettled))
-	failures := false
 	for i, r := range w.unsettled {
-		verdicts[i] = queue.Verdict{Token: r.claim.Token, ID: r.lease.ID, Outcome: r.outcome}
-		if r.err != nil {
-			verdicts[i].Error = r.err.Error()
+		verdicts[i] = queue.Verdict{Token: r.claim.Token, ID: r.lease.ID, Outcome: r.Outcome}
+		if r.Err != nil {
+			verdicts[i].Error = r.Err.Error()
 		}
-		failures = failures || r.outcome == queue.Failed
 	}
-	settled, err := w.cfg.Queue.Settle(ctx, verdicts, w.cfg.Source.HealthySince())
+	settled, err := w.cfg.Queue.Settle(ctx, verdicts)
 	w.noteSettled(settled, verdicts)
 	if err != nil {
 		return err
-	}
-	if failures {
-		// These ids' next failures count only if a load from now on succeeds.
-		w.cfg.Source.Doubt()
 	}
 	w.forget(w.unsettled)
 	clear(w.unsettled)
@@ -74,71 +72,69 @@ func (w *Worker) finish(ctx context.Context) error {
 	return nil
 }
 
+// errNoValue stands for the result of an id that has nothing to store.
+var errNoValue = errors.New("no value")
+
 // fill stores the values among results, changes the outcome of each that was
 // not stored, and releases the leases left over.
 func (w *Worker) fill(ctx context.Context, results []result) {
-	fills, filled := make([]entries.Fill, 0, len(results)), make([]*result, 0, len(results))
-	var unused []entries.Lease
-	size := 0
-	for i := range results {
-		if r := &results[i]; r.outcome == queue.Done {
-			fills, filled = append(fills, entries.Fill{Lease: r.lease, Value: r.value}), append(filled, r)
-		} else {
-			unused = append(unused, r.lease)
+	leases, values := make([]entries.Lease, len(results)), make([]load.Result, len(results))
+	for i, r := range results {
+		if leases[i], values[i].Value = r.lease, r.value; r.Outcome != queue.Done {
+			values[i].Err = errNoValue
 		}
-		size += len(results[i].value)
-		results[i].value = nil
 	}
-	stored := w.cfg.Entries.Fill(ctx, fills)
+	stored := w.cfg.Entries.Finish(ctx, leases, values)
 
 	maxStale := w.cfg.Limits().MaxStale
 	w.mu.Lock()
-	w.unstored -= size
-	for i, s := range stored {
-		switch r := filled[i]; {
-		case s.Err != nil:
-			r.outcome, unused = queue.Back, append(unused, r.lease)
-			w.storeRefused(s.Err)
-		case s.Stored, s.Superseded:
-		case r.took > maxStale:
-			r.outcome = queue.Deferred
-			r.err = fmt.Errorf("the id changed during a load of %s, which is longer than a value may be stale; raise MAX_STALE_SECONDS (max_stale) from %s",
-				r.took.Round(time.Millisecond), maxStale)
-			w.stats.TooSlow++
-		default:
-			r.outcome = queue.Again
+	defer w.mu.Unlock()
+	for i, filled := range stored {
+		r := &results[i]
+		w.unstored -= len(r.value)
+		if r.value = nil; r.Outcome != queue.Done {
+			continue
 		}
-	}
-	w.mu.Unlock()
-	if len(unused) > 0 {
-		w.cfg.Entries.Release(ctx, unused)
+		if r.Decision = outcome.OfFill(filled, r.took, maxStale); filled.Err != nil {
+			w.storeRefused(filled.Err)
+		} else if r.Err != nil {
+			w.stats.TooSlow++
+		}
 	}
 }
 
 // forget drops the worker's record of settled ids.
 func (w *Worker) forget(results []result) {
-	fresh := map[*claim]int{}
+	now, fresh := time.Now(), map[time.Duration]int{}
 	w.mu.Lock()
 	for _, r := range results {
-		if r.claim.unsettled--; r.claim.unsettled == 0 {
-			delete(w.claims, r.claim.Token)
+		c := r.claim
+		if c.unsettled--; c.unsettled == 0 {
+			delete(w.claims, c.Token)
+			c.stopRenewing()
 		}
-		if w.noteResult(r); r.outcome == queue.Done {
-			fresh[r.claim]++
+		if w.noteResult(r); r.Outcome == queue.Done && c.Lane != lane.Background {
+			w.freshness = c.waited(r.lease.ID) + now.Sub(c.taken)
+			fresh[w.freshness]++
 		}
-		if r.claim.Alone() {
-			w.Wake() // the next such id may start
+		if c.Alone() || r.Outcome == queue.Outage || r.Outcome == queue.Excused {
+			w.Wake() // the next such id may start, or this one again
 		}
 	}
 	w.holding -= len(results)
-	for c := range fresh {
-		w.freshness = c.Waited + time.Since(c.taken)
-	}
 	w.mu.Unlock()
 	sleep.Wake(w.freed)
 	if w.cfg.OnFresh != nil {
-		for c, n := range fresh {
-			w.cfg.OnFresh(c.Waited+time.Since(c.taken), n)
+		for wait, n := range fresh {
+			w.cfg.OnFresh(wait, n)
 		}
 	}
+}
+
+// waited returns how long before it was claimed id was asked for, through any retries.
+func (c *claim) waited(id string) time.Duration {
+	if i := slices.Index(c.IDs[:len(c.Failures)], id); i >= 0 {
+		return max(c.Failures[i].Waited, c.Waited)
+	}
+	return c.Waited
 }

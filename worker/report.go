@@ -3,57 +3,15 @@ package worker
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"math"
-	"slices"
 	"time"
 
-	"github.com/recalc/recalc/internal/load"
 	"github.com/recalc/recalc/queue"
 	"github.com/recalc/recalc/status"
 )
 
-// Stats counts what one worker has done, by id.
-type Stats struct {
-	// Done ids have a fresh value stored.
-	Done int64
-	// Failed counts loads that failed, whoever was at fault.
-	Failed int64
-	// Returned ids went back to the queue unfinished, with no failure.
-	Returned int64
-	// Recovered ids were taken over from an expired claim.
-	Recovered int64
-	Parked    int64
-	// DeadDropped counts the oldest dead ids, dropped to stay within the cap.
-	DeadDropped int64
-	// TooSlow counts loads that could not be stored because the id changed and
-	// they took longer than MaxStale.
-	TooSlow int64
-}
-
-// summaryEvery is how often a drain that goes on and on is summarized.
-const summaryEvery = 10 * time.Second
-
-// progress is the worker's account of itself, guarded by Worker.mu.
-type progress struct {
-	stats     Stats
-	freshness time.Duration
-	// history is Done at the last few reports.
-	history []sample
-
-	// The drain that is yet to be summarized.
-	began, ended time.Time
-	before       Stats
-	lastError    error
-}
-
-type sample struct {
-	at   time.Time
-	done int64
-}
-
-// Report is what a worker tells the fleet about itself.
-type Report struct {
+// report is what a worker tells the fleet about itself.
+type report struct {
 	// Rate is ids done a second, and Freshness the seconds that the latest took.
 	Rate      float64       `json:"rate"`
 	Freshness float64       `json:"freshness"`
@@ -63,111 +21,84 @@ type Report struct {
 	Good string `json:"good"`
 }
 
-// ParseReports reads what queue.Reports returns, skipping what it cannot.
-func ParseReports(texts []string) []Report {
-	reports := make([]Report, 0, len(texts))
-	for _, text := range texts {
-		var r Report
-		if json.Unmarshal([]byte(text), &r) == nil && math.Abs(r.Rate) <= math.MaxFloat32 { // more would overflow a sum
-			reports = append(reports, r)
-		}
-	}
-	return reports
+// reportState belongs to the tend loop alone.
+type reportState struct {
+	reported   time.Time
+	lastReport string
+	// history is Done at the last few reports.
+	history []sample
 }
 
-// Stats returns the counts so far.
-func (w *Worker) Stats() Stats {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.stats
+type sample struct {
+	at   time.Time
+	done int64
 }
 
+// report tells the fleet of this worker, if that is due. A new error goes out at once.
 func (w *Worker) report(ctx context.Context) {
-	r := Report{Source: w.cfg.Source.State(), Good: w.cfg.Source.GoodID()}
+	r := report{Source: w.cfg.Gate.State(), Good: w.cfg.Gate.GoodID()}
+	if at := r.Source.LastErrorAt; time.Since(w.reported) < reportEvery && (at == nil || at.Before(w.reported)) {
+		return
+	}
+	w.summarize(false)
 	r.Source.LastError = queue.Clip(r.Source.LastError)
 	w.mu.Lock()
-	w.history = append(w.history[max(len(w.history)-10, 0):], sample{time.Now(), w.stats.Done})
-	if first := w.history[0]; len(w.history) > 1 {
-		r.Rate = math.Round(float64(w.stats.Done-first.done)/time.Since(first.at).Seconds()*100) / 100
-	}
-	r.Freshness = w.freshness.Round(time.Millisecond).Seconds()
-	r.StoreFull = time.Since(w.fullAt) < 3*queue.ReportEvery
+	done := w.stats.Done
+	r.Freshness, r.StoreFull = w.freshness.Round(time.Millisecond).Seconds(), time.Since(w.fullAt) < 3*reportEvery
 	w.mu.Unlock()
-
-	text, _ := json.Marshal(r)                        // a Report always encodes
-	fleet, _ := w.cfg.Queue.Report(ctx, string(text)) // the next report may get through
+	if len(w.history) > 0 {
+		r.Rate = math.Round(float64(done-w.history[0].done)/time.Since(w.history[0].at).Seconds()*100) / 100
+	}
+	text, _ := json.Marshal(r) // a report always encodes
+	if string(text) == w.lastReport && time.Since(w.reported) < idleReportEvery {
+		return
+	}
+	w.history = append(w.history[max(len(w.history)-9, 0):], sample{time.Now(), done})
+	w.reported, w.lastReport = time.Now(), string(text)
+	if w.cfg.Queue.Report(ctx, string(text)) != nil {
+		w.lastReport = "" // the next may get through
+	}
 	if r.Good == "" && r.Source.LastError != "" {
-		for _, other := range ParseReports(fleet) {
+		others, _ := w.reports(ctx) // likewise
+		for _, other := range others {
 			if w.cfg.IDs.Allows(other.Good) {
-				w.cfg.Source.Suggest(other.Good)
+				w.cfg.Gate.Suggest(other.Good)
 			}
 		}
 	}
 }
 
-func (p *progress) noteClaim(c *claim) {
-	if p.began.IsZero() {
-		p.began = c.taken
+// reports returns those of the live workers, skipping any that it cannot read.
+func (w *Worker) reports(ctx context.Context) ([]report, error) {
+	texts, err := w.cfg.Queue.Reports(ctx)
+	reports := make([]report, 0, len(texts))
+	for _, text := range texts {
+		var r report
+		if json.Unmarshal([]byte(text), &r) == nil && math.Abs(r.Rate) <= math.MaxFloat32 { // more would overflow a sum
+			reports = append(reports, r)
+		}
 	}
-	if c.Expiries > 0 {
-		p.stats.Recovered += int64(len(c.IDs))
-	}
+	return reports, err
 }
 
-func (p *progress) noteError(err error) { p.lastError = err }
-
-func (p *progress) noteResult(r result) {
-	switch r.outcome {
-	case queue.Done:
-		p.stats.Done++
-	case queue.Failed, queue.Deferred:
-		p.stats.Failed++
-		p.noteError(r.err)
-	case queue.Again, queue.Back:
-		p.stats.Returned++
+// Fleet adds to q what the live workers report, and says whether any finds the store full.
+func (w *Worker) Fleet(ctx context.Context, q *status.Queue) (storeFull bool, err error) {
+	reports, err := w.reports(ctx)
+	q.Workers, q.Source.State = len(reports), status.SourceOK
+	// This replica's readers may know more of the source than it has reported yet.
+	for _, r := range append(reports, report{Source: w.cfg.Gate.State()}) {
+		storeFull = storeFull || r.StoreFull
+		q.DrainRate += r.Rate
+		if r.Rate > 0 || q.FreshnessSeconds == 0 {
+			q.FreshnessSeconds = r.Freshness
+		}
+		if r.Source.State != status.SourceOK {
+			q.Source.State = r.Source.State
+		}
+		if at := r.Source.LastErrorAt; at != nil && (q.Source.LastErrorAt == nil || at.After(*q.Source.LastErrorAt)) {
+			q.Source.LastError, q.Source.LastErrorAt = queue.Clip(r.Source.LastError), at
+		}
 	}
-}
-
-// noteSettled logs the ids that were parked, in one line.
-func (w *Worker) noteSettled(s queue.Settled, verdicts []queue.Verdict) {
-	w.mu.Lock()
-	w.stats.Parked += int64(len(s.Parked))
-	w.stats.DeadDropped += int64(s.Dropped)
-	w.ended = time.Now()
-	w.mu.Unlock()
-	if len(s.Parked) > 0 {
-		first := verdicts[slices.IndexFunc(verdicts, func(v queue.Verdict) bool { return v.ID == s.Parked[0] })]
-		w.cfg.Logger.Warn("parked ids as dead", "count", len(s.Parked), "first", queue.Clip(first.ID),
-			"error", queue.Clip(first.Error), "oldestDropped", s.Dropped)
-	}
-}
-
-// summarize logs one line for a drain that is over, or has gone on for long.
-// Trials of a failing source do not end a drain, or each would get a line.
-func (w *Worker) summarize(last bool) {
-	w.mu.Lock()
-	now, before, began, err := w.stats, w.before, w.began, w.lastError
-	over := w.holding == 0 && now.Done > before.Done
-	if began.IsZero() || (!last && !over && time.Since(began) < summaryEvery) {
-		w.mu.Unlock()
-		return
-	}
-	took := w.ended.Sub(began)
-	w.before, w.began, w.lastError = now, time.Time{}, nil
-	if w.holding > 0 {
-		took, w.began = time.Since(began), time.Now()
-	}
-	w.mu.Unlock()
-
-	log := w.cfg.Logger.With("done", now.Done-before.Done, "failed", now.Failed-before.Failed,
-		"returned", now.Returned-before.Returned, "recovered", now.Recovered-before.Recovered,
-		"took", took.Round(time.Millisecond).String())
-	if panicked, ok := errors.AsType[*load.PanicError](err); ok {
-		log = log.With("stack", string(panicked.Stack))
-	}
-	if err != nil {
-		log.Warn("drained with failures", "lastError", queue.Clip(err.Error()))
-	} else {
-		log.Info("drained")
-	}
+	q.DrainRate = math.Round(q.DrainRate*100) / 100
+	return storeFull, err
 }

@@ -8,8 +8,11 @@
 //
 //   - an id is settled as done only once a value loaded after its claim is stored;
 //   - it holds no more ids than it can start soon, so replicas share a backlog;
+//   - live ids go first, and ids that hang or fail never hold every slot;
 //   - a failing source gets probes and trials, not the backlog;
 //   - at shutdown every id is finished or handed back, or else its claim expires.
+//
+// Unstable: the recalc package assembles this one, whose API may change in any release.
 package worker
 
 import (
@@ -21,6 +24,7 @@ import (
 	"github.com/recalc/recalc/internal/entries"
 	"github.com/recalc/recalc/internal/gate"
 	"github.com/recalc/recalc/internal/keys"
+	"github.com/recalc/recalc/internal/lane"
 	"github.com/recalc/recalc/internal/sleep"
 	"github.com/recalc/recalc/lock"
 	"github.com/recalc/recalc/queue"
@@ -43,7 +47,7 @@ type Config struct {
 	Queue   *queue.Queue
 	Lock    *lock.Lock
 	Entries *entries.Entries
-	Source  *gate.Gate
+	Gate    *gate.Gate
 	// IDs is the rule for ids, which other programs may have added unchecked.
 	IDs    keys.IDRule
 	Limits func() Limits
@@ -69,9 +73,8 @@ type Worker struct {
 	freed    chan struct{} // there may be room for another claim
 	finished chan struct{} // there are results to store
 
-	// The drain loop alone uses these.
-	lock  lockState
-	blind bool
+	drainState
+	reportState
 	// The finish loop alone uses this.
 	unsettled []result
 
@@ -79,17 +82,20 @@ type Worker struct {
 	loads    context.Context
 	starting sync.WaitGroup // claims between their pop and their tasks
 
-	mu       sync.Mutex
-	claims   map[string]*claim
-	ready    []*task
-	active   map[*task]struct{}
-	results  []result
+	mu      sync.Mutex
+	claims  map[string]*claim
+	ready   [lane.Count][]*task
+	active  map[*task]struct{}
+	doubted []*task
+	results []result
+	slots   gate.Slots
+	// calls counts the tasks that are active, ready or about to be.
+	calls    [lane.Count]int
 	loading  int // ids claimed and not yet loaded
 	holding  int // ids claimed and not yet settled
 	unstored int // bytes of the values that are loaded and not yet stored
-	runners  int
 	stopping bool
-	// loadTime is a moving average over the source's calls.
+	// loadTime is a moving average over the tasks that succeeded.
 	loadTime time.Duration
 	// No id is claimed before restUntil, after the store refused a step.
 	restUntil time.Time
@@ -104,16 +110,9 @@ type claim struct {
 	taken     time.Time
 	confirmed time.Time // when its deadline was last set
 	unsettled int
-}
-
-// task is one call of the source.
-type task struct {
-	claim  *claim
-	leases []entries.Lease
-	// trial lets the task through a breaker that has tripped.
-	trial bool
-	// at is when the task became ready, and later when it started.
-	at time.Time
+	// trial lets its one id through to a source that is failing.
+	trial        bool
+	stopRenewing func()
 }
 
 // New returns a worker. It starts nothing.
@@ -141,12 +140,14 @@ func (w *Worker) Run(ctx context.Context) {
 	var wg sync.WaitGroup
 	wg.Go(func() { w.finishLoop(chores) })
 	wg.Go(func() { w.tendLoop(chores) })
+	wg.Go(func() { w.followGate(chores) })
 
 	w.drain(ctx)
 
 	w.mu.Lock()
 	w.stopping = true
 	w.handBackReady(func(*task) bool { return true })
+	w.judge()
 	w.mu.Unlock()
 	w.unlock(keep)
 	w.starting.Wait()
@@ -159,7 +160,7 @@ func (w *Worker) Run(ctx context.Context) {
 		w.cfg.Logger.Warn("could not hand back ids; another worker takes them when their claim expires", "error", err)
 	}
 	w.summarize(true)
-	_, _ = w.cfg.Queue.Report(keep, "") // a report that stays expires in seconds
+	_ = w.cfg.Queue.Report(keep, "") // a report that stays expires in seconds
 }
 
 // awaitLoads waits out the grace, and hands back the ids of loads that outlast it.
@@ -173,7 +174,7 @@ func (w *Worker) awaitLoads(ctx context.Context) {
 		w.mu.Lock()
 	}
 	for t := range w.active {
-		delete(w.active, t)
+		w.deactivate(t)
 		w.handBack(t)
 	}
 }

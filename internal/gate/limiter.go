@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/recalc/recalc/clients/store"
+	"github.com/recalc/recalc/internal/lane"
 	"github.com/recalc/recalc/internal/load"
 	"github.com/recalc/recalc/internal/sleep"
 )
@@ -24,42 +25,48 @@ var (
 )
 
 const (
-	// holdPoll is how stale the news of another replica's Retry-After may be.
-	holdPoll = 250 * time.Millisecond
-	// burst is how much of the rate one round trip to the store may book.
-	burst = 20 * time.Millisecond
+	// newsEvery is how old the news of the fleet's hold and pace may be.
+	newsEvery = 250 * time.Millisecond
+	// shortHold is the longest hold that a load's first request sits out.
+	shortHold = time.Second
+	// longestHold is the longest that one reply can stop the calls.
+	longestHold = time.Hour
+	// soon is how much of the rate a worker keeps waiting in each lane.
+	soon = 400 * time.Millisecond
 )
 
-// limiter spaces the calls to a source, and stops them during its Retry-After.
-//
-// Readers and workers wait in a lane each, and only the head of a lane books
-// calls in the store. So the bookings are never more than two for each replica
-// ahead, and the lanes take turns however long either is.
+// limiter spaces the calls to a source, and stops them during a hold. The store
+// decides for the fleet; the limiter keeps what it last heard.
 type limiter struct {
 	store   *store.Store // may be nil
 	keys    []string
 	replica string
 	log     *slog.Logger
+	epoch   time.Time
 
-	epoch            time.Time
-	readers, workers lane
-	rate             atomic.Uint64 // the bits of a float64
-	heldUntil, heard atomic.Int64  // since epoch; heard is when the store last told of holds
-	polling          sync.Mutex
+	// These are read on every call, without the mutex.
+	rate, pace       atomicFloat
+	heldUntil, heard atomic.Int64 // since epoch; heard is when the store was last asked
+	asking           sync.Mutex
+	throttles
 
-	mu       sync.Mutex
-	free     time.Time // of the next call, as far as this replica knows
+	mu    sync.Mutex
+	lines [lane.Count]line
+	// told is when this replica last changed the hold or the pace. An answer to an
+	// earlier question knows nothing of that.
+	told time.Time
+	// trip is the latest round trip to the store.
+	trip time.Duration
+	// free and replicas let this replica keep to its part while it is alone.
+	free     time.Time
 	replicas int
 	alone    bool
 }
 
-// turn describes a call that wants to go.
-type turn struct {
-	began    time.Time // of its load
-	reader   bool
-	patience time.Duration // for the rate
-	sitOut   time.Duration // the longest Retry-After to wait for
-}
+type atomicFloat struct{ bits atomic.Uint64 }
+
+func (f *atomicFloat) load() float64   { return math.Float64frombits(f.bits.Load()) }
+func (f *atomicFloat) store(v float64) { f.bits.Store(math.Float64bits(v)) }
 
 func newLimiter(s *store.Store, key string, log *slog.Logger) *limiter {
 	l := &limiter{store: s, keys: []string{key, store.Sibling(key, "callers")}, replica: rand.Text(), log: log, replicas: 1, epoch: time.Now()}
@@ -67,166 +74,152 @@ func newLimiter(s *store.Store, key string, log *slog.Logger) *limiter {
 	return l
 }
 
+func (l *limiter) now() time.Duration { return time.Since(l.epoch) }
+
 func (l *limiter) setRate(perSecond float64) {
-	l.rate.Store(math.Float64bits(perSecond))
+	l.rate.store(perSecond)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.free = time.Time{} // What was booked at a lower rate may lie hours ahead.
 }
 
-func (l *limiter) perSecond() float64 { return math.Float64frombits(l.rate.Load()) }
-
-func (l *limiter) heldFor() time.Duration {
-	return time.Duration(l.heldUntil.Load()) - time.Since(l.epoch)
+// perSecond is the lower of the rate and the pace, or 0 if there is neither.
+func (l *limiter) perSecond() float64 {
+	rate, pace := l.rate.load(), l.pace.load()
+	if rate == 0 || pace == 0 {
+		return max(rate, pace)
+	}
+	return min(rate, pace)
 }
 
-func (l *limiter) noteHold(wait time.Duration) {
-	until := int64(time.Since(l.epoch) + wait)
-	for old := l.heldUntil.Load(); wait > 0 && until > old && !l.heldUntil.CompareAndSwap(old, until); {
-		old = l.heldUntil.Load()
+func (l *limiter) heldFor() time.Duration { return time.Duration(l.heldUntil.Load()) - l.now() }
+
+// wait returns when a request of the load that began at began may go, or says why it may not.
+func (l *limiter) wait(ctx context.Context, ln lane.Lane, began time.Time, most time.Duration) error {
+	giveUp := time.Now().Add(most)
+	for ctx.Err() == nil {
+		l.listen(ctx)
+		if held := l.heldFor(); held > time.Until(giveUp) || held > shortHold && most < endless {
+			return noTurn(fmt.Sprintf("the source asked for a pause, for %s more", held.Round(100*time.Millisecond)), held)
+		} else if held > 0 {
+			sleep.For(ctx, min(held, newsEvery))
+			continue
+		}
+		if l.perSecond() == 0 {
+			return nil
+		}
+		if !l.queue(ctx, ln, began, giveUp) {
+			break
+		}
+		if l.heldFor() <= 0 {
+			return nil
+		}
 	}
+	return noTurn("the source's rate is used up", 0)
+}
+
+func noTurn(why string, wait time.Duration) error { return load.Throttle(turnedAway(why), wait) }
+
+// turnedAway is an ErrNoTurn in words of its own.
+type turnedAway string
+
+func (e turnedAway) Error() string { return string(e) }
+func (turnedAway) Unwrap() error   { return ErrNoTurn }
+
+func (l *limiter) room(ctx context.Context, ln lane.Lane) int {
+	l.listen(ctx)
+	limit := l.perSecond()
+	if l.heldFor() > 0 {
+		return 0
+	} else if limit == 0 {
+		return math.MaxInt32
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return int(min(limit*(soon+2*l.trip).Seconds(), math.MaxInt32)) + 2 - len(l.lines[ln].waiters)
+}
+
+// listen keeps up with the fleet's hold and pace. While the news is only a
+// little old, one caller fetches it and the others go on.
+func (l *limiter) listen(ctx context.Context) {
+	age := func() time.Duration { return l.now() - time.Duration(l.heard.Load()) }
+	switch old := age(); {
+	case l.store == nil || old < newsEvery:
+		return
+	case old > 2*newsEvery:
+		l.asking.Lock()
+	case !l.asking.TryLock():
+		return
+	}
+	defer l.asking.Unlock()
+	if age() >= newsEvery {
+		_, _ = l.ask(ctx, "read") // Without the store, each replica keeps to what it knows.
+	}
+}
+
+func (l *limiter) limits(ctx context.Context) (pace float64, heldUntil *time.Time) {
+	l.listen(ctx)
+	if held := l.heldFor(); held > 0 {
+		heldUntil = new(time.Now().Add(held).Round(time.Millisecond).UTC())
+	}
+	return math.Round(l.pace.load()*10) / 10, heldUntil
 }
 
 // hold stops every replica's calls for a time.
 func (l *limiter) hold(ctx context.Context, wait time.Duration) {
+	wait = min(wait, longestHold)
 	if l.heldFor() <= 0 {
-		l.log.Warn("the source asked for a pause", "wait", wait.Round(time.Millisecond).String())
+		l.log.Warn("the source is left alone for a while", "wait", wait.Round(time.Millisecond).String())
 	}
-	l.noteHold(wait)
-	if l.store != nil {
-		_, _, _ = l.ask(context.WithoutCancel(ctx), 0, 0, wait) // Failing that, others are told by the source.
-	}
+	_ = l.tell(ctx, func() { l.heldUntil.Store(int64(l.now() + max(wait, l.heldFor()))) }, "hold", millis(wait))
 }
 
-// wait returns when a call may go, or says why it is not to.
-func (l *limiter) wait(ctx context.Context, t turn) error {
-	giveUp := time.Now().Add(t.patience)
-	if deadline, ok := ctx.Deadline(); ok && deadline.Before(giveUp) {
-		giveUp = deadline
-	}
-	for {
-		l.poll(ctx)
-		if held := l.heldFor(); held > 0 {
-			if held > min(time.Until(giveUp), t.sitOut) {
-				return turnedAway("the source asked for a pause", held)
-			}
-			if sleep.For(ctx, held); ctx.Err() != nil {
-				return ctx.Err()
-			}
-			continue
-		}
-		rate := l.perSecond()
-		if rate == 0 {
-			return nil
-		}
-		if err := l.take(ctx, t, rate, giveUp); err != nil {
-			return err
-		}
-		if l.poll(ctx); l.heldFor() <= 0 {
-			return nil
-		}
-	}
+func (l *limiter) lift(ctx context.Context) error {
+	return l.tell(ctx, func() { l.heldUntil.Store(0); l.pace.store(0) }, "lift")
 }
 
-func turnedAway(why string, wait time.Duration) error {
-	if wait > 0 {
-		why += fmt.Sprintf(", for %s more", wait.Round(100*time.Millisecond))
-	}
-	return load.Throttle(notCalled(why), wait)
+// tell makes a change here, and then for the fleet. If the store does not take
+// it, it stands here until the store next answers.
+func (l *limiter) tell(ctx context.Context, here func(), args ...string) error {
+	l.mu.Lock()
+	here()
+	l.told = time.Now().Add(time.Second)
+	l.mu.Unlock()
+	_, err := l.ask(ctx, args...)
+	return err
 }
 
-// notCalled is a call that the limiter turned away. Readers see it as overload.
-type notCalled string
-
-func (e notCalled) Error() string { return string(e) }
-
-func (notCalled) Unwrap() error { return load.ErrOverloaded }
-
-// poll learns of other replicas' holds. While the news is only a little old,
-// one caller fetches it and the others go on.
-func (l *limiter) poll(ctx context.Context) {
-	age := func() time.Duration { return time.Since(l.epoch) - time.Duration(l.heard.Load()) }
-	switch old := age(); {
-	case l.store == nil || old < holdPoll:
-		return
-	case old > 2*holdPoll:
-		l.polling.Lock()
-	case !l.polling.TryLock():
-		return
+// ask runs the script, takes up the hold and the pace, and returns the rest of the reply.
+func (l *limiter) ask(ctx context.Context, args ...string) ([]float64, error) {
+	if l.store == nil {
+		return nil, store.ErrUnavailable
 	}
-	defer l.polling.Unlock()
-	if age() >= holdPoll {
-		_, _, _ = l.ask(ctx, 0, 0, 0) // Without the store, each replica keeps to its own holds.
+	asked := time.Now()
+	texts, err := l.store.Call(limiterScript, l.keys, args...).Run(context.WithoutCancel(ctx)).Strings()
+	defer func() { l.heard.Store(int64(l.now())) }() // Only once the hold is known.
+	if err != nil {
+		return nil, err
 	}
-}
-
-// take waits in the call's lane, and then for its booking.
-func (l *limiter) take(ctx context.Context, t turn, rate float64, giveUp time.Time) error {
-	lane := &l.workers
-	if t.reader {
-		lane = &l.readers
-	}
-	const busy = "the source's rate is used up"
-	waiting, ok := lane.enter(ctx, t.began, giveUp)
-	if !ok {
-		return turnedAway(busy, 0)
-	}
-	defer lane.leave()
-	if lane.booked > 0 && time.Now().Before(lane.expires) {
-		lane.booked--
-		return nil
-	}
-	calls := max(1, min(waiting, int(rate*burst.Seconds())))
-	// The store counts in microseconds, and takes a cost of 0 for no booking.
-	cost := max(time.Duration(min(float64(calls)/rate, (24*time.Hour).Seconds())*float64(time.Second)), time.Microsecond)
-	patience := max(time.Until(giveUp), 0)
-	wait := l.book(ctx, cost, patience)
-	if wait > patience {
-		// Asking again within a minute lets a raised rate take effect.
-		return turnedAway(busy, min(wait-patience, time.Minute))
-	}
-	lane.booked, lane.expires = calls-1, time.Now().Add(max(wait, 0)+2*burst)
-	if sleep.For(ctx, wait); ctx.Err() != nil {
-		lane.booked = 0
-		return turnedAway(busy, 0)
-	}
-	return nil
-}
-
-// book returns how long until calls that take up cost may go. Beyond patience, it books nothing.
-func (l *limiter) book(ctx context.Context, cost, patience time.Duration) (wait time.Duration) {
-	var replicas int
-	var err error
-	if l.store != nil {
-		wait, replicas, err = l.ask(context.WithoutCancel(ctx), cost, patience, 0)
+	reply := make([]float64, len(texts))
+	for i, text := range texts {
+		reply[i], _ = strconv.ParseFloat(text, 64)
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if err != nil && !l.alone {
-		l.log.Warn("the rate cannot be shared, so this replica keeps to its part", "replicas", l.replicas, "error", err)
+	l.trip = min(time.Since(asked), 2*l.trip+time.Millisecond)
+	if held := fromMillis(reply[0]); asked.After(l.told) || held > l.heldFor() {
+		l.heldUntil.Store(int64(asked.Sub(l.epoch) + held + min(held, l.trip)))
 	}
-	if l.alone = err != nil; l.alone || l.store == nil {
-		wait, cost = max(time.Until(l.free), -burst), cost*time.Duration(l.replicas)
-	} else if replicas > 0 {
-		l.replicas = replicas
+	if asked.After(l.told) || reply[1] > 0 {
+		l.pace.store(reply[1])
 	}
-	if wait <= patience {
-		l.free = time.Now().Add(wait + cost)
-	}
-	return wait
+	return reply[2:], nil
 }
 
-func (l *limiter) ask(ctx context.Context, cost, patience, hold time.Duration) (wait time.Duration, replicas int, err error) {
-	reply, err := l.store.Call(limiterScript, l.keys, l.replica, millis(cost), millis(patience), millis(hold),
-		strconv.FormatFloat(l.perSecond(), 'f', -1, 64)).Run(ctx).Ints()
-	defer func() { l.heard.Store(int64(time.Since(l.epoch))) }() // Only once the hold is noted.
-	if err != nil {
-		return 0, 0, err
-	}
-	l.noteHold(time.Duration(reply[1]) * time.Microsecond)
-	return time.Duration(reply[0]) * time.Microsecond, int(reply[2]), nil
-}
+func millis(d time.Duration) string { return number(float64(d.Microseconds()) / 1000) }
 
-func millis(d time.Duration) string {
-	return strconv.FormatFloat(float64(d.Microseconds())/1000, 'f', -1, 64)
+func number(n float64) string { return strconv.FormatFloat(n, 'f', -1, 64) }
+
+func fromMillis(ms float64) time.Duration {
+	return time.Duration(min(ms*float64(time.Millisecond), float64(endless)))
 }

@@ -2,70 +2,91 @@ package gate
 
 import (
 	"context"
+	"slices"
 	"time"
 
-	"github.com/recalc/recalc/internal/load"
+	"github.com/recalc/recalc/internal/lane"
 	"github.com/recalc/recalc/internal/sleep"
 )
 
+const (
+	// probeDelay leaves time for ordinary work to show that the source is well.
+	probeDelay = 50 * time.Millisecond
+	// probeFor is how long after the last real failure the probes go on.
+	probeFor = time.Minute
+)
+
 // Run sends the probes, until ctx ends. Their results are not stored.
-func (b *Breaker) Run(ctx context.Context) {
-	probes := pace(probeDelay, 2*time.Second)
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-b.doubted:
+func (g *Gate) Run(ctx context.Context) {
+	pauses := growing(250*time.Millisecond, 2*time.Second)
+	for ctx.Err() == nil {
+		sleep.OrWake(ctx, endless, g.doubted)
+		if !g.Tripped() { // once it has, every id waits for the probe
+			sleep.For(ctx, probeDelay)
 		}
-		probes.Reset()
-		// Once it has tripped, every id waits for the probe.
-		for end := time.Now().Add(probeDelay); b.Closed() && time.Until(end) > 0 && ctx.Err() == nil; {
-			sleep.OrWake(ctx, time.Until(end), b.doubted)
-		}
-		for ctx.Err() == nil && b.probe(ctx) {
-			sleep.For(ctx, probes.NextBackOff())
+		pauses.Reset()
+		for ctx.Err() == nil && g.probe(ctx) {
+			sleep.For(ctx, pauses.NextBackOff())
 		}
 	}
 }
 
-// probe loads an id that worked before, if the source is in doubt, and reports
-// whether it still is.
-func (b *Breaker) probe(ctx context.Context) (again bool) {
-	var id string
-	var known bool
-	b.locked(func() {
-		again = b.healthy.Before(b.doubt) && time.Since(b.doubt) < probeFor
-		switch known = len(b.good) > 0; {
-		case !again || time.Until(b.heldUntil) > 0:
-		case known:
-			id = b.good[0]
-			b.good = append(b.good[1:], id)
-		default:
-			id, b.suggested = b.suggested, ""
-			again = id != ""
-		}
-	})
-	if id == "" {
-		return again
-	}
-	call, cancel := context.WithTimeout(ctx, b.timeout)
-	defer cancel()
+// probe loads one id if the source is in doubt, and reports whether to probe again.
+func (g *Gate) probe(ctx context.Context) (again bool) {
 	began := time.Now()
-	done := make(chan error, 1)
-	go func() { done <- load.Call(call, b.source, []string{id})[0].Err }()
-	var err error
-	select {
-	case err = <-done:
-	case <-call.Done(): // a loader may ignore its context
-		err = call.Err()
+	id, proven, wanted := g.probeID()
+	if !wanted {
+		return false
 	}
-	b.locked(func() {
-		if err == nil {
-			b.succeed(began, id)
-		} else if ctx.Err() == nil {
-			b.fail(err)
-			b.probeFailed = b.probeFailed || known
-		}
-	})
-	return err != nil
+	err := ErrNoTurn
+	if id != "" {
+		err = g.loadOne(ctx, id)
+	}
+
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if err == nil {
+		g.succeed(began, id)
+		return false
+	}
+	if ctx.Err() == nil && g.noteError(err) && proven && g.worked.Before(began) {
+		g.down = true
+	}
+	g.probed = began
+	sleep.Wake(g.changed)
+	return id != ""
+}
+
+// probeID chooses the id that worked last, and puts it at the end of the line. If
+// none is known, or one has failed already, a suggested id goes first.
+func (b *breaker) probeID() (id string, proven, wanted bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if !b.inDoubt() || time.Since(b.doubt) > probeFor {
+		return "", false, false
+	}
+	if len(b.good) == 0 || b.down && b.suggested != "" {
+		id, b.suggested = b.suggested, ""
+		return id, false, true
+	}
+	last := len(b.good) - 1
+	id = b.good[last]
+	b.good = slices.Insert(b.good[:last], 0, id)
+	return id, true, true
+}
+
+func (g *Gate) loadOne(ctx context.Context, id string) error {
+	ctx, cancel := context.WithTimeout(ctx, g.cfg.Timeout)
+	defer cancel()
+	done := make(chan error, 1)
+	go func() {
+		results, _ := g.paced(ctx, lane.Live, workerWait, []string{id})
+		done <- results[0].Err
+	}()
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done(): // a source may ignore its context
+		return ctx.Err()
+	}
 }

@@ -128,13 +128,13 @@ func failAll(t *testing.T, q *queue.Queue) (claimed []string) {
 		}
 		_, err = q.Seal(ctx, view)
 		require.NoError(t, err)
-		claim, err := q.Claim(ctx, 10, true)
+		claim, err := q.Claim(ctx, queue.Want{IDs: 10, Alone: true})
 		require.NoError(t, err)
 		var verdicts []queue.Verdict
 		for _, id := range claim.IDs {
 			verdicts = append(verdicts, queue.Verdict{Token: claim.Token, ID: id, Outcome: queue.Failed, Error: "failed"})
 		}
-		_, err = q.Settle(ctx, verdicts, time.Now())
+		_, err = q.Settle(ctx, verdicts)
 		require.NoError(t, err)
 		claimed = append(claimed, claim.IDs...)
 	}

@@ -14,6 +14,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/recalc/recalc/clients/store"
+	"github.com/recalc/recalc/internal/lane"
 )
 
 func TestMain(m *testing.M) {
@@ -94,10 +95,13 @@ func start(t *rapid.T, w *world) string {
 		life func(*process)
 	}
 	producer := role{fmt.Sprint("producer of ", ids), func(p *process) { p.produce(ids) }}
-	worker := role{"worker", func(p *process) { p.work(capacity) }}
+	worker := role{"worker", func(p *process) { p.work(lane.Live, capacity) }}
 	r := choose(t, "role", []role{
 		producer, producer, worker, worker,
-		{"worker", func(p *process) { p.work(1) }},
+		{"worker", func(p *process) { p.work(lane.Live, 1) }},
+		{"worker of retries", func(p *process) { p.work(lane.Retry, capacity) }},
+		{"background worker", func(p *process) { p.work(lane.Background, capacity) }},
+		{fmt.Sprint("backfill of ", ids), func(p *process) { p.backfill(ids) }},
 		{"reader of " + ids[0], func(p *process) { p.read(ids[0], false) }},
 		{"no-cache reader of " + ids[0], func(p *process) { p.read(ids[0], true) }},
 		{fmt.Sprint("owner of ", ids), func(p *process) { p.invalidate(ids) }},

@@ -4,9 +4,11 @@ import (
 	"errors"
 	"slices"
 	"strconv"
-	"time"
 
 	"github.com/recalc/recalc/internal/entries"
+	"github.com/recalc/recalc/internal/gate"
+	"github.com/recalc/recalc/internal/lane"
+	"github.com/recalc/recalc/internal/outcome"
 	"github.com/recalc/recalc/queue"
 )
 
@@ -25,19 +27,31 @@ func (p *process) produce(ids []string) {
 
 // add checks P4 around the real step.
 func (w *world) add(ids []string) (admitted bool) {
-	before := w.waiting()
-	fresh := slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return slices.Contains(before, id) })
-	accepted, err := w.queue.Add(w.ctx, capacity, ids)
-	after := w.waiting()
+	before, failing := w.live(), w.failing()
+	fresh := slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return slices.Contains(before, id) || slices.Contains(failing, id) })
+	adding := w.queue.Adding(tick, ids)
+	adding.Call.Run(w.ctx)
+	accepted, err := adding.Result(0)
+	after := w.live()
 	switch fits := len(fresh) == 0 || len(before)+len(fresh) <= capacity; {
 	case errors.Is(err, queue.ErrFull) && (fits || !slices.Equal(before, after)):
 		w.broke("P4: refusing %v turned %v into %v", ids, before, after)
-	case err == nil && (!fits || accepted.Queued != len(fresh) || len(after) != len(before)+len(fresh)):
+	case err == nil && (!fits || accepted.Queued < len(fresh) || len(after) != len(before)+len(fresh)):
 		w.broke("P4: admitting %v turned %v into %v, and counted %d", ids, before, after, accepted.Queued)
 	case err != nil && !errors.Is(err, queue.ErrFull):
 		panic(err)
 	}
 	return err == nil
+}
+
+// backfill asks for a recomputation in the background, which expires nothing.
+func (p *process) backfill(ids []string) {
+	versions := p.change(ids)
+	if post(p, "add in the background", func() { must(p.queue.AddBackground(p.ctx, ids)) }) {
+		for i, id := range ids {
+			p.owed[id] = max(p.owed[id], versions[i])
+		}
+	}
 }
 
 // invalidate is an owner's write, after which no older value may be read at all.
@@ -65,40 +79,48 @@ func (p *process) read(id string, noCache bool) {
 }
 
 // work takes one batch from the queue to its end.
-func (p *process) work(want int) {
+// Its decisions are the real worker's.
+func (p *process) work(from lane.Lane, want int) {
 	// Looking changes nothing that a promise rests on, so it is no step of its own.
 	if view := must(p.queue.Look(p.ctx)); view.Due == 0 && view.Pending > 0 {
 		post(p, "seal", func() { must(p.queue.Seal(p.ctx, view)) })
 	}
-	claim, _ := send(p, "claim", func() queue.Claim { return must(p.queue.Claim(p.ctx, want, true)) })
+	claim, _ := send(p, "claim", func() queue.Claim {
+		return must(p.queue.Claim(p.ctx, queue.Want{Lane: from, IDs: want, Alone: true}))
+	})
 	if len(claim.IDs) == 0 {
 		return
 	}
 	p.claim = claim.Token
-	outcomes := slices.Repeat([]queue.Outcome{queue.Back}, len(claim.IDs))
+	decisions := slices.Repeat([]outcome.Decision{outcome.OfBegin(entries.Lease{Err: errNoReply})}, len(claim.IDs))
 	var begun bool
-	if p.leases, begun = send(p, "begin", func() []entries.Lease { return p.entries.Begin(p.ctx, claim.IDs, p.keep) }); begun {
-		outcomes = p.loadAndFill()
+	keep := outcome.Keeps(claim.Lane, p.keep)
+	if p.leases, begun = send(p, "begin", func() []entries.Lease { return p.entries.Begin(p.ctx, claim.IDs, keep) }); begun {
+		decisions = p.loadAndFill()
 	}
 	verdicts := make([]queue.Verdict, len(claim.IDs))
 	for i, id := range claim.IDs {
-		verdicts[i] = queue.Verdict{Token: claim.Token, ID: id, Outcome: outcomes[i]}
+		verdicts[i] = queue.Verdict{Token: claim.Token, ID: id, Outcome: decisions[i].Outcome}
 	}
-	healthy := time.Now().Add(time.Hour) // so that every failure uses an attempt
 	for settled := false; !settled; {
-		settled = post(p, "settle", func() { must(p.queue.Settle(p.ctx, verdicts, healthy)) })
+		settled = post(p, "settle", func() { must(p.queue.Settle(p.ctx, verdicts)) })
 	}
 }
 
+var errNoReply = errors.New("no reply")
+
+// verdicts says how the source is found to be doing after a read of it has met a fate.
+var verdicts = map[fate]gate.Verdict{replyLost: gate.Works, late: gate.Down, neverRuns: gate.Unknown}
+
 // loadAndFill reads the source under p.leases, and says what a worker does next.
-func (p *process) loadAndFill() []queue.Outcome {
+func (p *process) loadAndFill() []outcome.Decision {
 	leases := p.leases
-	giveUp := func(outcome queue.Outcome) []queue.Outcome {
+	giveUp := func(d outcome.Decision) []outcome.Decision {
 		post(p, "release", func() { p.entries.Release(p.ctx, leases) })
-		return slices.Repeat([]queue.Outcome{outcome}, len(leases))
+		return slices.Repeat([]outcome.Decision{d}, len(leases))
 	}
 	if p.await("read the source"); p.fate != answered {
-		return giveUp(queue.Failed)
+		return giveUp(outcome.OfLoad(1, errNoReply, verdicts[p.fate]))
 	}
 	fills := make([]entries.Fill, len(leases))
 	for i, l := range leases {
@@ -106,15 +128,13 @@ func (p *process) loadAndFill() []queue.Outcome {
 	}
 	results, ok := send(p, "fill", func() []entries.FillResult { return p.fill(fills) })
 	if !ok {
-		return giveUp(queue.Back)
+		return giveUp(outcome.OfFill(entries.FillResult{Err: errNoReply}, 0, maxStale))
 	}
-	outcomes := make([]queue.Outcome, len(results))
+	decisions := make([]outcome.Decision, len(results))
 	for i, r := range results {
-		if outcomes[i] = queue.Again; r.Stored || r.Superseded {
-			outcomes[i] = queue.Done
-		}
+		decisions[i] = outcome.OfFill(r, 0, maxStale)
 	}
-	return outcomes
+	return decisions
 }
 
 // fill checks P2 around the real step.

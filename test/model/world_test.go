@@ -13,6 +13,7 @@ import (
 	"github.com/recalc/recalc/clients/store"
 	"github.com/recalc/recalc/internal/entries"
 	"github.com/recalc/recalc/internal/keys"
+	"github.com/recalc/recalc/internal/lane"
 	"github.com/recalc/recalc/queue"
 )
 
@@ -91,21 +92,32 @@ func (w *world) change(ids []string) (versions []int) {
 	return versions
 }
 
-// waiting returns the ids that the cap counts. A missing key holds none.
-func (w *world) waiting() []string {
-	pending, _ := w.redis.Members(queueKey)
-	due, _ := w.redis.Members(store.Sibling(queueKey, "due"))
-	retrying, _ := w.redis.ZMembers(store.Sibling(queueKey, "retrying"))
-	return slices.Sorted(slices.Values(slices.Concat(pending, due, retrying)))
+// members returns the ids under the queue's keys of these roles. A missing key holds none.
+func (w *world) members(roles ...string) (ids []string) {
+	for _, role := range roles {
+		set, _ := w.redis.Members(store.Sibling(queueKey, role))
+		sorted, _ := w.redis.ZMembers(store.Sibling(queueKey, role))
+		ids = slices.Concat(ids, set, sorted)
+	}
+	return ids
 }
+
+// live returns the ids that the cap counts.
+func (w *world) live() []string {
+	pending, _ := w.redis.Members(queueKey)
+	return slices.Sorted(slices.Values(append(pending, w.members("due")...)))
+}
+
+// failing returns the ids that a request leaves in the retry lane, or brings there.
+func (w *world) failing() []string { return w.members("retrying", "dead") }
 
 // check holds the store against P1 and P3. The steps check P2 and P4 themselves.
 func (w *world) check() {
-	waiting := w.waiting()
+	waiting := w.live()
 	if len(slices.Compact(slices.Clone(waiting))) < len(waiting) {
 		w.broke("P4: an id takes room twice in %v", waiting)
 	}
-	dead, _ := w.redis.ZMembers(store.Sibling(queueKey, "dead"))
+	waiting, dead := append(waiting, w.members("retrying", "background")...), w.members("dead")
 	for _, id := range allIDs {
 		switch {
 		case w.stored[id] >= w.owed[id], slices.Contains(waiting, id):
@@ -134,17 +146,19 @@ func (w *world) recover() {
 	w.killAll()
 	for range 4 * len(allIDs) {
 		w.pass(claimTTL)
-		if v := must(w.queue.Look(w.ctx)); v.Depth()+v.Running == 0 {
+		if v := must(w.queue.Look(w.ctx)); v.Backlog() == 0 {
 			break
 		}
-		for p := w.spawn("healthy worker", func(p *process) { p.work(capacity) }); p.step(answered); {
-			w.check()
+		for _, from := range lane.Queued {
+			for p := w.spawn("healthy worker", func(p *process) { p.work(from, capacity) }); p.step(answered); {
+				w.check()
+			}
 		}
 	}
 	w.check()
 	must(w.queue.DropAllDead(w.ctx))
 	for _, key := range w.redis.Keys() {
-		if !strings.HasPrefix(key, entryKey("")) {
+		if !strings.HasPrefix(key, entryKey("")) && key != store.Sibling(queueKey, "forgotten") {
 			w.broke("P1: %s is left at rest", key)
 		}
 	}

@@ -30,7 +30,7 @@ type mutant struct {
 var mutants = []mutant{
 	{
 		"a 202 waits for the queue's replica", "queue/add.go",
-		"args...).Confirmed()}", "args...)}", []string{"."},
+		"addScript, args...).Confirmed()}", "addScript, args...)}", []string{"."},
 	},
 	{
 		"a 202 waits for the replica of each entry's shard", "enqueue.go",
@@ -73,8 +73,8 @@ var mutants = []mutant{
 		" and tail ~= ''", "", []string{"./internal/entries", model},
 	},
 	{
-		"a worker returns an id whose fill was refused", "worker/finish.go",
-		"r.outcome = queue.Again", "r.outcome = queue.Done", []string{"."},
+		"a worker returns an id whose fill was refused", "internal/outcome/outcome.go",
+		"Decision{Outcome: queue.Again}", "Decision{Outcome: queue.Done}", []string{".", model},
 	},
 	{
 		"a fill needs its lease", "internal/entries/fill.lua",
@@ -86,7 +86,7 @@ var mutants = []mutant{
 	},
 	{
 		"the cap counts due ids", "queue/add.lua",
-		"- waiting - sealed -", "- waiting -", []string{"./queue", model},
+		"- waiting - sealed,", "- waiting,", []string{"./queue", model},
 	},
 }
 
