@@ -38,17 +38,25 @@ func parseFields(n node, d *reduce.Shape) {
 }
 
 func parseField(n node) reduce.Field {
-	m := n.mapping("op", "of", "where", "by", "round", "optional")
+	m := n.mapping("op", "of", "times", "where", "by", "top", "round", "optional")
 	f := reduce.Field{
 		Name:     n.key,
 		Op:       reduce.Op(m.need("op", "count").oneOf(string(reduce.Count), string(reduce.Sum), string(reduce.Avg), string(reduce.Min), string(reduce.Max), string(reduce.Distinct))),
 		Of:       m.get("of").pointerOrRoot(),
+		Times:    m.get("times").pointer(),
+		Top:      m.get("top").integer(1, 1000),
 		By:       m.get("by").pointer(),
 		Round:    -1,
 		Optional: m.get("optional").boolean(),
 	}
 	if f.Op != reduce.Count && f.Op != "" {
 		m.need("of", "/total")
+	}
+	if f.Times != "" && (f.Op == reduce.Count || f.Op == reduce.Distinct) {
+		m.get("times").failf("has no effect on a count; use op: sum, or remove it")
+	}
+	if m.get("top").set() {
+		m.need("by", "/sku")
 	}
 	if round := m.get("round"); round.set() {
 		if f.Round = round.integer(0, 100); f.Op == reduce.Count || f.Op == reduce.Distinct {

@@ -109,6 +109,19 @@ func (d decimal) compare(other decimal) int {
 	return d.wide().Cmp(other.wide())
 }
 
+// multiply returns the exact product.
+func (d decimal) multiply(other decimal) decimal {
+	if d.big == nil && other.big == nil && d.scale+other.scale <= smallDigits {
+		high, low := bits.Mul64(uint64(max(d.units, -d.units)), uint64(max(other.units, -other.units)))
+		if high == 0 && low < 1e18 {
+			return decimal{units: d.units * other.units, scale: d.scale + other.scale}
+		}
+	}
+	product := new(apd.Decimal)
+	_, _ = apd.BaseContext.Mul(product, d.wide(), other.wide()) // As in total.add.
+	return decimal{big: product}
+}
+
 // total is a running sum. It adds in an int64, and moves that into spilled
 // only when the next term would not fit.
 type total struct {

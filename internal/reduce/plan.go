@@ -6,7 +6,11 @@
 // Errors name pointers, never a row's content.
 package reduce
 
-import "github.com/recalc/recalc/internal/jsonpick"
+import (
+	"slices"
+
+	"github.com/recalc/recalc/internal/jsonpick"
+)
 
 // Limits on one value.
 const (
@@ -21,6 +25,18 @@ type Shape struct {
 	Raw       bool // the rows are stored as they are, and there are no Fields
 	Fields    []Field
 	EmptyZero bool // an id without rows has a value, not an absence
+}
+
+// UsesClock reports whether a value can change with time alone, as under now-30d.
+func (s *Shape) UsesClock() bool {
+	for _, f := range s.Fields {
+		for _, c := range f.Where {
+			if slices.ContainsFunc(c.Bounds, func(b Bound) bool { return b.kind == clockBound }) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // Op is what a field computes.
@@ -41,7 +57,9 @@ type Field struct {
 	Name     string
 	Op       Op
 	Of       jsonpick.Pointer // empty is the row itself
+	Times    jsonpick.Pointer // what Of is multiplied by, if anything
 	By       jsonpick.Pointer // empty is no grouping
+	Top      int              // how many of the largest groups to list; 0 is an object of them all
 	Round    int              // decimal places; negative is no rounding
 	Optional bool             // its pointers may be missing from every row
 	Where    []Condition      // a row counts only if it meets them all
@@ -58,22 +76,28 @@ type Owners struct {
 // Plan is a Shape whose pointers are resolved to the slots of one picker. It is
 // safe for concurrent use.
 type Plan struct {
-	shape  Shape
-	owners Owners
-	picker *jsonpick.Picker
-	fields []fieldPlan
-	owner  int  // the slot of owners.Bulk, or 0
-	match  int  // the slot of owners.Match, or 0
-	scalar bool // rows may be plain values
+	shape     Shape
+	owners    Owners
+	picker    *jsonpick.Picker
+	fields    []fieldPlan
+	owner     int  // the slot of owners.Bulk, or 0
+	match     int  // the slot of owners.Match, or 0
+	scalar    bool // rows may be plain values
+	numbers   int  // listed by all conditions together
+	usesClock bool
 }
 
 type fieldPlan struct {
 	*Field
-	of, by   int   // by is 0 without groups
-	adds     bool  // sum or avg
-	everyRow bool  // it counts each row, and rows are objects or arrays
-	tests    []int // one for each condition
+	of, times, by int    // slots; times and by are 0 if the field has none
+	slots         []int  // every slot that it reads
+	adds          bool   // sum or avg
+	everyRow      bool   // it counts each row, and rows are objects or arrays
+	tests         []test // one for each condition
 }
+
+// test is where a condition finds its value, and its part of a tally's spelled.
+type test struct{ slot, spelled int }
 
 // NewPlan adds the pointers that it needs to picker, with which the rows must
 // then be scanned.
@@ -81,13 +105,17 @@ func NewPlan(shape Shape, owners Owners, picker *jsonpick.Picker) *Plan {
 	p := &Plan{shape: shape, owners: owners, picker: picker, match: picker.Add(owners.Match), owner: picker.Add(owners.Bulk)}
 	for i := range shape.Fields {
 		f := fieldPlan{Field: &shape.Fields[i]}
-		f.of, f.by = picker.Add(f.Of), picker.Add(f.By)
+		f.of, f.times, f.by = picker.Add(f.Of), picker.Add(f.Times), picker.Add(f.By)
+		f.slots = []int{f.of, f.times, f.by}
 		f.adds = f.Op == Sum || f.Op == Avg
 		for _, c := range f.Where {
-			f.tests = append(f.tests, picker.Add(c.Pointer))
+			slot := picker.Add(c.Pointer)
+			f.tests, f.slots = append(f.tests, test{slot, p.numbers}), append(f.slots, slot)
+			p.numbers += c.numbers()
 		}
 		p.fields = append(p.fields, f)
 	}
+	p.usesClock = shape.UsesClock()
 	p.scalar = shape.Raw || picker.Slots() == 1
 	for i, f := range p.fields {
 		p.fields[i].everyRow = !p.scalar && f.Op == Count && f.of == 0 && f.by == 0 && len(f.tests) == 0

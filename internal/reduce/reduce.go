@@ -3,9 +3,9 @@ package reduce
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/recalc/recalc/internal/jsonpick"
 	"github.com/recalc/recalc/internal/load"
@@ -15,11 +15,11 @@ import (
 // each id that was asked for. Its memory grows only with groups and distinct
 // values.
 type Reducer struct {
-	plan     *Plan
-	tallies  []tally
-	byID     map[string]*tally // for a bulk source
-	slots    [][]byte          // of the current row
-	scratch  [64]byte
+	plan    *Plan
+	tallies []tally
+	byID    map[string]*tally // for a bulk source
+	slots   [][]byte          // of the current row
+	reading
 	distinct Allowance
 	room     *rawRoom // borrowed by a raw value that has the call to itself
 }
@@ -40,17 +40,9 @@ type tally struct {
 	cells    []cell // by field
 	had      []bool // by slot: some row had a value there, be it null
 	slotsHad int
-	raw      []byte // the rows as an array that is still open, or the whole value
+	spelled  []string // by number that a condition lists: how rows have written it
+	raw      []byte   // the rows as an array that is still open, or the whole value
 	whole    bool
-}
-
-// cell accumulates one field, or one group of it.
-type cell struct {
-	count  int64
-	sum    total
-	best   decimal
-	seen   map[Digest]struct{}
-	groups map[string]*cell
 }
 
 // NewReducer starts the values of ids, which must differ from each other.
@@ -60,10 +52,14 @@ func (p *Plan) NewReducer(ids []string) *Reducer {
 	if p.owner != 0 {
 		r.byID = make(map[string]*tally, len(ids))
 	}
+	if p.usesClock {
+		r.now = time.Now()
+	}
 	fields, slots := len(p.fields), p.picker.Slots()
 	cells, had := make([]cell, len(ids)*fields), make([]bool, len(ids)*slots)
+	spelled := make([]string, len(ids)*p.numbers)
 	for i, id := range ids {
-		r.tallies[i] = tally{id: id, cells: cells[i*fields:][:fields], had: had[i*slots:][:slots]}
+		r.tallies[i] = tally{id: id, cells: cells[i*fields:][:fields], had: had[i*slots:][:slots], spelled: spelled[i*p.numbers:][:p.numbers]}
 		if r.byID != nil {
 			r.byID[id] = &r.tallies[i]
 		}
@@ -148,7 +144,7 @@ func (r *Reducer) fold(t *tally, row []byte) error {
 		f := &p.fields[i]
 		if f.everyRow {
 			t.cells[i].count++
-		} else if slot, err := r.foldField(f, &t.cells[i]); err != nil {
+		} else if slot, err := r.foldField(f, t, &t.cells[i]); err != nil {
 			return fmt.Errorf("field %s: the value at %s %w", f.Name, p.picker.Pointer(slot), err)
 		}
 	}
@@ -162,77 +158,6 @@ func (t *tally) noteSlots(slots [][]byte) {
 			t.slotsHad++
 		}
 	}
-}
-
-// foldField adds the picked row to c. With an error it returns the slot at fault.
-func (r *Reducer) foldField(f *fieldPlan, c *cell) (int, error) {
-	for i, slot := range f.tests {
-		if ok, err := f.Where[i].matches(r.slots[slot], r.scratch[:]); !ok {
-			return slot, err
-		}
-	}
-	if f.by != 0 {
-		key, err := textOf(r.slots[f.by], r.scratch[:])
-		if err == nil {
-			c, err = c.group(key)
-		}
-		if err != nil {
-			return f.by, err
-		}
-	}
-	value := r.slots[f.of]
-	if jsonpick.Blank(value) {
-		return 0, nil
-	}
-	c.count++
-	switch {
-	case f.adds:
-	case f.Op == Count:
-		return 0, nil
-	case f.Op == Distinct:
-		return f.of, r.see(c, value)
-	}
-	d, err := parseDecimal(jsonpick.Text(value))
-	switch {
-	case err != nil:
-		return f.of, err
-	case f.adds:
-		c.sum.add(d)
-	case c.count == 1, f.Op == Min && d.compare(c.best) < 0, f.Op == Max && d.compare(c.best) > 0:
-		c.best = d
-	}
-	return 0, nil
-}
-
-func (c *cell) group(key []byte) (*cell, error) {
-	if group := c.groups[string(key)]; group != nil {
-		return group, nil
-	}
-	// In a cell of groups, count is the size of their keys.
-	if c.count += int64(len(key)); len(c.groups) == MaxGroups || c.count > load.MaxValueBytes {
-		return nil, fmt.Errorf("makes over %d groups, or over %d KB of their names; group by something coarser", MaxGroups, load.MaxValueBytes>>10)
-	}
-	if c.groups == nil {
-		c.groups = map[string]*cell{}
-	}
-	group := new(cell)
-	c.groups[string(key)] = group
-	return group, nil
-}
-
-func (r *Reducer) see(c *cell, value []byte) error {
-	text, err := textOf(value, r.scratch[:])
-	if err != nil {
-		return err
-	}
-	if c.seen == nil {
-		c.seen = map[Digest]struct{}{}
-	}
-	before := len(c.seen)
-	if c.seen[DigestOf(text)] = struct{}{}; len(c.seen) == before {
-		return nil
-	}
-	return r.distinct.Take()
 }
 
 // Close gives back the memory that the Reducer took from other loads.
@@ -251,11 +176,30 @@ func (t *tally) checkPointers(p *Plan) error {
 		if f.Optional || t.rows == 0 {
 			continue
 		}
-		for _, slots := range [][]int{{f.of, f.by}, f.tests} {
-			if i := slices.IndexFunc(slots, func(slot int) bool { return !t.had[slot] }); i >= 0 {
-				return fmt.Errorf("field %s: no row has %s; correct the pointer, or set optional: true", f.Name, p.picker.Pointer(slots[i]))
+		for _, slot := range f.slots {
+			if !t.had[slot] {
+				return fmt.Errorf("field %s: no row has %s; correct the pointer, or set optional: true", f.Name, p.picker.Pointer(slot))
 			}
 		}
 	}
 	return nil
+}
+
+// Notes returns what the author of the fields should know about the i-th id's
+// value, although it is no error.
+func (r *Reducer) Notes(i int) (notes []string) {
+	t := &r.tallies[i]
+	for n, f := range r.plan.fields {
+		if len(f.Where) == 0 || t.rows == 0 || t.cells[n].matched {
+			continue
+		}
+		note := fmt.Sprintf("field %s: where matched no row of %d", f.Name, t.rows)
+		for _, c := range f.Where {
+			if c.OneOf != nil && c.OneOf.comparison() != "" {
+				note += fmt.Sprintf("; %s is tested for the very text %q, and a comparison is written {gt: VALUE}, or with gte, lt, lte or not", c.Pointer, c.OneOf.comparison())
+			}
+		}
+		notes = append(notes, note)
+	}
+	return notes
 }

@@ -98,6 +98,10 @@ func (d *Shape) appendFields(b []byte, t *tally, now time.Time) []byte {
 			b = c.appendTo(b, f)
 			continue
 		}
+		if f.Top > 0 {
+			b = c.appendTop(b, f)
+			continue
+		}
 		b = append(b, '{')
 		for _, key := range slices.Sorted(maps.Keys(c.groups)) {
 			b = c.groups[key].appendTo(appendKey(b, key), f)
@@ -132,6 +136,8 @@ func (c *cell) appendTo(b []byte, f *Field) []byte {
 		number = c.sum.value()
 	case c.count == 0:
 		return append(b, "null"...)
+	case c.time != nil:
+		return append(b, c.time.written...)
 	case f.Op == Avg:
 		if number, divisor = c.sum.value(), c.count; places < 0 {
 			places = number.places() + meanDigits
