@@ -23,6 +23,7 @@ import (
 
 	"github.com/cenkalti/backoff/v4"
 
+	"github.com/recalc/recalc/internal/limits"
 	"github.com/recalc/recalc/internal/load"
 	"github.com/recalc/recalc/internal/sleep"
 	"github.com/recalc/recalc/internal/traceid"
@@ -78,6 +79,12 @@ func New(cfg Config) (*Client, error) {
 	u, err := url.Parse(cfg.URL)
 	if err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Host == "" || u.RawQuery != "" || u.Fragment != "" {
 		return nil, errors.New("the server's URL must look like http://host:4003, with no query")
+	}
+	if err := limits.CheckDuration("Timeout", cfg.Timeout, time.Millisecond); err != nil {
+		return nil, err
+	}
+	if err := limits.CheckDuration("RetryFor", cfg.RetryFor, time.Millisecond); err != nil && cfg.RetryFor != NoRetry && cfg.RetryFor != RetryForever {
+		return nil, err
 	}
 	cfg.URL = strings.TrimRight(cfg.URL, "/")
 	cfg.RetryFor = cmp.Or(cfg.RetryFor, 30*time.Second)

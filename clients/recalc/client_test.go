@@ -215,3 +215,11 @@ func TestABadURLIsRefusedWithoutShowingIt(t *testing.T) {
 		assert.False(t, strings.Contains(err.Error(), "hunter2"))
 	}
 }
+
+func TestADurationWithoutItsUnitIsRefused(t *testing.T) {
+	for name, cfg := range map[string]recalc.Config{"Timeout": {Timeout: 250}, "RetryFor": {RetryFor: 30}} {
+		cfg.URL = "http://recalc.test"
+		_, err := recalc.New(cfg)
+		require.ErrorContains(t, err, name)
+	}
+}

@@ -10,6 +10,7 @@ import (
 	"github.com/recalc/recalc/internal/jsonpick"
 	"github.com/recalc/recalc/internal/keys"
 	"github.com/recalc/recalc/internal/reduce"
+	"github.com/recalc/recalc/internal/webhook"
 )
 
 // Pointer is a JSON Pointer (RFC 6901).
@@ -31,6 +32,7 @@ type Definition struct {
 	IDs     keys.IDRule // 0 unless the file states it; see IDRule
 	Source  Source
 	Sweep   *Sweep
+	Webhook *webhook.Hook
 
 	reduce.Shape
 	Keep bool // the old value is served during a recomputation
@@ -77,6 +79,7 @@ type Layout struct {
 type Source struct {
 	Endpoint
 	Rate     float64 // calls a second across the fleet; 0 is no limit
+	Quota    string  // if set, Rate is shared by every source that names it
 	AbsentOn []int   // statuses that prove an id absent
 	Match    Pointer // where a row names the id that it must belong to
 	Bulk     *Bulk

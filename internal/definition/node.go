@@ -28,6 +28,7 @@ type parser struct {
 	env    func(string) (string, bool)
 	faults map[int]error // the first of each line: later ones tend to follow from it
 	visits int
+	quotas []*quota
 }
 
 func (p *parser) err() error {

@@ -36,13 +36,14 @@ func Parse(name string, data []byte, env func(string) (string, bool)) (*File, er
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	p := &parser{name: name, env: env, faults: map[int]error{}}
-	top := node{p: p, yaml: document, line: document.Line}.mapping("service", "keys", "app_id_prefix", "aggregates")
+	top := node{p: p, yaml: document, line: document.Line}.mapping("service", "keys", "app_id_prefix", "quotas", "aggregates")
 	service := top.need("service", "billing")
 	file := &File{Service: service.text(), Versioned: top.get("keys").oneOf("owner", "versioned") == "versioned"}
 	if file.Service != "" {
 		checkName(service, file.Service)
 		file.AppIDPrefix = parseAppIDPrefix(top.get("app_id_prefix"), file)
 	}
+	p.quotas = parseQuotas(top.get("quotas"))
 	aggregates := top.need("aggregates", "{orderCount: {source: {url: URL}, fields: {orders: {op: count}}}}")
 	for _, entry := range aggregates.entries() {
 		file.Aggregates = append(file.Aggregates, parseDefinition(entry, file.Versioned))
@@ -50,6 +51,7 @@ func Parse(name string, data []byte, env func(string) (string, bool)) (*File, er
 	if aggregates.set() && len(file.Aggregates) == 0 {
 		aggregates.failf("is empty; define at least one")
 	}
+	p.checkQuotasAreUsed()
 	if err := p.err(); err != nil {
 		return nil, err
 	}
@@ -119,7 +121,7 @@ func parseDefinition(n node, versioned bool) *Definition {
 	if slices.Contains(keys.Reserved, n.key) {
 		n.failf("recalc's own keys use this name; choose one other than %s", strings.Join(keys.Reserved, ", "))
 	}
-	m := n.mapping("source", "fields", "ids", "id_field", "empty", "refresh", "version", "sweep",
+	m := n.mapping("source", "fields", "ids", "id_field", "empty", "refresh", "version", "sweep", "webhook",
 		"ttl", "batch_delay", "max_stale", "load_timeout", "max_queue_size", "concurrency", "max_attempts")
 	d := &Definition{
 		Name:         n.key,
@@ -146,6 +148,7 @@ func parseDefinition(n node, versioned bool) *Definition {
 			m.get("max_stale").failf("must exceed batch_delay; use %s or so", *d.BatchDelay+5*time.Second)
 		}
 	}
+	d.Webhook = parseWebhook(m.get("webhook"))
 	d.IDs = parseIDs(m.get("ids"), &d.Source)
 	d.Shape = parseShape(m, d.Source.Bulk != nil)
 	if sweep := m.get("sweep"); sweep.set() {

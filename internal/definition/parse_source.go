@@ -25,8 +25,9 @@ const (
 var endpointKeys = []string{"url", "auth", "headers", "timeout", "rows", "rows_optional", "paging", "total", "row_key"}
 
 func parseSource(n node) Source {
-	m := n.mapping(slices.Concat(endpointKeys, []string{"match", "rate", "absent_on", "bulk", "ca_file"})...)
+	m := n.mapping(slices.Concat(endpointKeys, []string{"match", "rate", "quota", "absent_on", "bulk", "ca_file"})...)
 	s, place := Source{CAFile: m.get("ca_file").file(), Rate: parseRate(m.get("rate"))}, "{id}"
+	joinQuota(m.get("quota"), &s)
 	if bulk := m.get("bulk"); bulk.set() {
 		b := bulk.mapping("size", "id")
 		s.Bulk = &Bulk{Size: cmp.Or(b.get("size").integer(1, 1000), defaultBulkSize), ID: b.need("id", "/customerId").pointer()}

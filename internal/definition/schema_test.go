@@ -45,6 +45,8 @@ func TestTheSchemaHasTheParsersKeys(t *testing.T) {
 		"":                                    "x: 1",
 		"/definitions/aggregate":              withLine("x: 1"),
 		"/definitions/field":                  withFields("n: {x: 1}"),
+		"/definitions/comparisons":            withFields("n: {op: count, where: {/v: {x: 1}}}"),
+		"/definitions/webhook":                withLine("webhook: {x: 1}"),
 		"/definitions/sweep":                  withLine("sweep: {x: 1}"),
 		"/definitions/source":                 withSource("x: 1"),
 		"/definitions/source/properties/bulk": withSource("bulk: {x: 1}"),
@@ -58,7 +60,7 @@ func TestTheSchemaHasTheParsersKeys(t *testing.T) {
 		auth + "/properties/oauth2":           withSource("auth: {oauth2: {x: 1}}"),
 	}
 	require.Len(t, places, strings.Count(Schema, `"additionalProperties": false`))
-	docs := read(t, "../../docs/aggregates.md") + read(t, "../../docs/sources.md")
+	docs := read(t, "../../docs/aggregates.md") + read(t, "../../docs/sources.md") + read(t, "../../docs/webhooks.md")
 	for pointer, text := range places {
 		_, err := parse(text)
 		require.Error(t, err)
@@ -80,7 +82,7 @@ func read(t *testing.T, path string) string {
 
 func TestEveryExampleLoads(t *testing.T) {
 	examples := map[string][]string{}
-	for _, pattern := range []string{"../../examples/aggregates/*.yaml", "../../README.md", "../../docs/*.md"} {
+	for _, pattern := range []string{"../../examples/aggregates/*.yaml", "../../README.md", "../../docs/*.md", "../../docs/guides/*.md"} {
 		paths, err := filepath.Glob(pattern)
 		require.NoError(t, err)
 		for _, path := range paths {
@@ -116,7 +118,7 @@ func wholeFile(block string) string {
 		return block
 	case has("aggregates"):
 		return "service: s\n" + block
-	case !has("source") && !has("fields") && !has("sweep"):
+	case !has("source") && !has("fields") && !has("sweep") && !has("webhook"):
 		return ""
 	}
 	if !has("source") {
