@@ -19,7 +19,9 @@ import (
 )
 
 // listedStates has the states that most want attention first.
-var listedStates = []string{string(status.Dead), string(status.Retrying), string(status.Running), string(status.Due), string(status.Pending)}
+var listedStates = []string{
+	string(status.Dead), string(status.Retrying), string(status.Running), string(status.Due), string(status.Pending), string(status.Background),
+}
 
 // listing is the part that "ids" and "dead list" share.
 type listing struct {

@@ -38,7 +38,7 @@ func TestTwoReplicasOnAClusterTakeTurnsWithAProvidersToken(t *testing.T) {
 	t.Parallel()
 	jwks, sign := newIssuer(t)
 	s := newSceneOn(t, testenv.Real(t, testenv.On(testenv.Cluster)), "JWT_JWKS_URL="+jwks, "JWT_ISSUER=idp", "JWT_AUDIENCE=recalc")
-	replicas := []http.Handler{proxyTo(t, s.replica), proxyTo(t, s.Start())}
+	replicas := []http.Handler{proxyTo(t, s.replica.URL), proxyTo(t, s.Start().URL)}
 	var turn atomic.Int64
 	balancer := serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { replicas[turn.Add(1)%2].ServeHTTP(w, r) }))
 

@@ -48,9 +48,8 @@ func newSceneOn(t *testing.T, store *testenv.Server, env ...string) *scene {
 	return &scene{fleet, t, fleet.Start()}
 }
 
-// proxyTo forwards to a replica.
-func proxyTo(t *testing.T, replica *testenv.Replica) *httputil.ReverseProxy {
-	target, err := url.Parse(replica.URL)
+func proxyTo(t *testing.T, base string) *httputil.ReverseProxy {
+	target, err := url.Parse(base)
 	require.NoError(t, err)
 	proxy := httputil.NewSingleHostReverseProxy(target)
 	proxy.ErrorLog = log.New(io.Discard, "", 0) // a closing tab abandons its requests

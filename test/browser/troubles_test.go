@@ -49,7 +49,7 @@ func TestPassesOutboxesAndWarningsAreShownAsText(t *testing.T) {
 	summary.Store(&busy)
 
 	mux := http.NewServeMux()
-	mux.Handle("/", proxyTo(t, s.replica))
+	mux.Handle("/", proxyTo(t, s.replica.URL))
 	mux.HandleFunc("GET /v1/queues", func(w http.ResponseWriter, _ *http.Request) {
 		assert.NoError(t, json.NewEncoder(w).Encode(map[string][]*status.Queue{"data": {summary.Load()}}))
 	})
@@ -82,11 +82,35 @@ func TestTheSourcesFirstErrorIsShown(t *testing.T) {
 	assert.Less(t, len(s.Source.Calls()), 10, "it was shown only after many calls")
 }
 
-func TestAThrottlingSourceHasABanner(t *testing.T) {
+func TestAHoldIsShownWithItsEndAndCanBeLifted(t *testing.T) {
 	s := newScene(t)
-	s.Source.Fail(http.StatusTooManyRequests)
-	s.replica.Accept(testenv.IDs("shelf", 20)...)
+	var throttled atomic.Bool
+	healthy := proxyTo(t, s.Source.URL)
+	source := serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if throttled.Swap(true) {
+			healthy.ServeHTTP(w, r)
+			return
+		}
+		w.Header().Set("Retry-After", "3600")
+		w.WriteHeader(http.StatusTooManyRequests)
+	}))
+	s.replica.Kill()
+	s.replica = s.Start("PRODUCTS_SERVICE_URL=" + source)
+	s.replica.Accept("books")
 	p := s.openQueue()
-	p.see("#diagnosis", "Throttled.")
+	p.see("#diagnosis", "Throttled. The source asked for a pause")
+	p.see("#diagnosis", "(in 59 min")
 	p.see("#diagnosis code", "429")
+	p.see(".figures", "On hold")
+
+	reply := s.replica.Do(http.MethodPost, "/v1/aggregates/"+testenv.Aggregate+"/recalculations", map[string]any{"ids": []string{"later"}, "background": true})
+	require.Equal(t, http.StatusAccepted, reply.Status, reply)
+	p.click(".tabs .background")
+	p.click(`.ids a[href$="later"]`)
+	p.see("#story .pill", "Background")
+
+	p.click("#lift")
+	p.click("#confirm-yes")
+	s.AwaitFresh("books", "later")
+	p.awaitGone("#lift")
 }

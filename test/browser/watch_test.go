@@ -14,7 +14,7 @@ import (
 
 func TestSigningInAndOutBehindAProxyWithAPrefix(t *testing.T) {
 	s := newScene(t)
-	base := serve(t, http.StripPrefix("/ops/recalc", proxyTo(t, s.replica))) + "/ops/recalc"
+	base := serve(t, http.StripPrefix("/ops/recalc", proxyTo(t, s.replica.URL))) + "/ops/recalc"
 
 	p := open(t, base, "token="+testenv.Token(t, jwt.MapClaims{"exp": 1}))
 	p.see("#sign-in-error", "This token expired on")
