@@ -76,8 +76,8 @@ type Entries struct {
 	leasePrefix string
 	counts      counts
 	sharing     *sharing
-	cold        coldness
 
+	missesInARow             atomic.Int64
 	warnedOfSize, warnedOfID atomic.Bool
 }
 

@@ -66,7 +66,7 @@ func (e rawEntries) chill() {
 	}
 }
 
-func TestWhileReadsMissEachCostsTwoCommandsAndAHitIsSoonAGetAgain(t *testing.T) {
+func TestWhileReadsMissTheLeaseIsAskedForAtOnce(t *testing.T) {
 	t.Parallel()
 	e := openRaw(t, testenv.Real(t, testenv.On(testenv.Standalone)))
 	e.chill()
@@ -76,14 +76,13 @@ func TestWhileReadsMissEachCostsTwoCommandsAndAHitIsSoonAGetAgain(t *testing.T) 
 		return e.s.Client.Info(e.ctx, "commandstats").Val()
 	}
 	miss := commands(func() { e.read(e.ctx, "1") })
-	require.Contains(t, miss, "cmdstat_evalsha:calls=2,")
+	require.Contains(t, miss, "cmdstat_evalsha:calls=1,")
 	require.NotContains(t, miss, "cmdstat_get:")
 
-	for range 30 {
-		require.Equal(t, "1", e.read(e.ctx, "2"))
-	}
+	require.Equal(t, "1", e.read(e.ctx, "2"))
+	require.Empty(t, e.s.Keys("*lease*"), "a hit gives its lease back")
 	require.NotContains(t, commands(func() { e.read(e.ctx, "2") }), "cmdstat_eval")
-	require.Equal(t, entries.Stats{Misses: 21, Hits: 31}, e.Stats())
+	require.Equal(t, entries.Stats{Misses: 21, Hits: 2}, e.Stats())
 }
 
 func TestAReadThatExpectsAMissKeepsTheRules(t *testing.T) {

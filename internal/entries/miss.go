@@ -2,15 +2,11 @@ package entries
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/recalc/recalc/internal/load"
 	"github.com/recalc/recalc/internal/sleep"
 )
-
-// overrun is how long past its timeout a source has to return its own error.
-const overrun = 50 * time.Millisecond
 
 // read is the part of one Read or ReadMany that the stored entries did not answer.
 type read struct {
@@ -99,6 +95,9 @@ func (e *Entries) lease(ctx context.Context, wants []want, replace bool) (entrie
 			ids, places = append(ids, w.id), append(places, i)
 		}
 	}
+	if len(wants) == 1 && len(ids) == 1 && !replace && e.cfg.Generations == nil {
+		return e.acquireOne(ctx, ids[0])
+	}
 	if len(ids) > 0 {
 		found, taken := e.Acquire(ctx, ids, replace)
 		for n, i := range places {
@@ -142,11 +141,12 @@ func (r *read) joinOrStart(ctx context.Context, missing []want, leases []Lease, 
 	}
 	if len(l.wants) > 0 {
 		s.loads++
-		go r.runMissing(load.ForReaders(ctx, load.NoCache(ctx)), l, own)
 	}
 	s.mu.Unlock()
 	if full {
 		r.Release(ctx, own)
+	} else if len(own) > 0 {
+		r.runMissing(ctx, l, own, len(waiting) == 0)
 	}
 	return waiting
 }
@@ -184,9 +184,24 @@ func (r *read) replace(ctx context.Context, wants []want) {
 	}
 }
 
-func (r *read) runMissing(ctx context.Context, l *sharedLoad, leases []Lease) {
-	defer r.sharing.end(l)
-	r.run(ctx, l, leases)
+// runMissing loads l and stores its results. With mayBlock it does so itself for
+// as long as the reader stays, which spares a quick load two changes of goroutine.
+func (r *read) runMissing(ctx context.Context, l *sharedLoad, leases []Lease, mayBlock bool) {
+	shared := load.ForReaders(ctx, load.NoCache(ctx))
+	c := r.startCall(shared, r.source, leases)
+	finish := func() {
+		defer r.sharing.end(l)
+		r.store(shared, l, leases, c.wait())
+	}
+	if mayBlock {
+		select {
+		case <-c.ctx.Done():
+			finish()
+			return
+		case <-ctx.Done():
+		}
+	}
+	go finish()
 }
 
 func (r *read) runReplacing(ctx context.Context, l, before *sharedLoad) {
@@ -201,46 +216,21 @@ func (r *read) runReplacing(ctx context.Context, l, before *sharedLoad) {
 	// Where l shared a lease and was refused, the holder has stored a load that
 	// began before l's readers came. They are to repair the entry, so l goes once more.
 	var again []want
-	for i, filled := range r.run(ctx, l, leases) {
+	for i, filled := range r.store(ctx, l, leases, r.startCall(ctx, r.source, leases).wait()) {
 		if leases[i].shared && !filled.Stored && filled.Err == nil && r.storable(leases[i].ID, l.results[i]) {
 			again = append(again, l.wants[i])
 		}
 	}
 	if len(again) > 0 {
 		_, leases = r.lease(ctx, again, true)
-		r.Finish(ctx, leases, r.call(ctx, leases))
+		r.Finish(ctx, leases, r.startCall(ctx, r.source, leases).wait())
 	}
 }
 
-// run loads l and stores its results.
-func (r *read) run(ctx context.Context, l *sharedLoad, leases []Lease) []FillResult {
-	l.results = r.call(ctx, leases)
+// store makes results l's, and stores them.
+func (r *read) store(ctx context.Context, l *sharedLoad, leases []Lease, results []load.Result) []FillResult {
+	l.results = results
 	// This comes before the leases are released, or the next reader would load again.
 	r.sharing.noteFailures(l)
-	return r.Finish(ctx, leases, l.results)
-}
-
-// call loads the ids of leases. It returns at the timeout even if the source does not.
-func (r *read) call(ctx context.Context, leases []Lease) []load.Result {
-	ids := make([]string, len(leases))
-	for i, l := range leases {
-		ids[i] = l.ID
-	}
-	ctx, cancel := context.WithTimeout(ctx, r.cfg.LoadTimeout)
-	defer cancel()
-	defer r.KeepAlive(ctx, leases)()
-
-	loaded := make(chan []load.Result, 1)
-	go func() { loaded <- load.Call(ctx, r.source, ids) }()
-	select {
-	case results := <-loaded:
-		return results
-	case <-ctx.Done():
-	}
-	select {
-	case results := <-loaded:
-		return results
-	case <-time.After(overrun):
-		return load.Failed(len(ids), fmt.Errorf("the source ignored its timeout of %s: %w", r.cfg.LoadTimeout, ctx.Err()))
-	}
+	return r.Finish(ctx, leases, results)
 }

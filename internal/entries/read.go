@@ -22,7 +22,7 @@ func (e *Entries) Read(ctx context.Context, id string, source load.Source, reada
 			return e.readCold(ctx, w, source, readable)
 		}
 		entry, err := e.get(ctx, id)
-		e.cold.note(entry, err)
+		e.noteLookup(entry, err)
 		if result, ok := e.judge(ctx, &w, entry, err, readable); ok {
 			return result
 		}
