@@ -3,6 +3,7 @@ package source
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
@@ -24,27 +25,62 @@ func TestBulkRowsAreSplitByID(t *testing.T) {
 		`[{"of":"a","v":1},{"v":2}]`:                         {"error: bulk.id", "error: bulk.id", "error: bulk.id"},
 		`[{"of":"a","of":"c","v":2}]`:                        {"error: twice", "error: twice", "error: twice"},
 	} {
-		for i, got := range outcomes(t, connect(t, define(t, serve(t, replying(body)), bulk)), "a", "7", "c") {
+		for i, got := range outcomes(t, connect(t, define(t, serve(t, inTurn(body, "[]")), bulk)), "a", "7", "c") {
 			requireOutcome(t, wants[i], got)
 		}
 	}
 }
 
-func TestBulkCallsKeepToTheirSizeAndToURLLimits(t *testing.T) {
-	var sizes []int
-	c := connect(t, define(t, serve(t, func(w http.ResponseWriter, r *http.Request) {
+// listReader has a row for each id that does not start with "no". It reads the
+// part of a list that cut leaves, and keeps the lists' lengths.
+func listReader(sizes *[]int, cut func([]string) []string) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
 		if len(r.RequestURI) > 8000 {
 			w.WriteHeader(http.StatusRequestURITooLong)
 		}
-		sizes = append(sizes, strings.Count(r.URL.Query().Get("ids"), ",")+1)
-		fmt.Fprint(w, "[]")
-	}), bulk))
-	outcomes(t, c, testenv.IDs("a", 250)...)
-	require.Equal(t, []int{100, 100, 50}, sizes)
-	for _, got := range outcomes(t, c, testenv.IDs(strings.Repeat("x", 120), 100)...) {
+		ids, rows := strings.Split(r.URL.Query().Get("ids"), ","), []string{}
+		*sizes = append(*sizes, len(ids))
+		for _, id := range cut(ids) {
+			if !strings.HasPrefix(id, "no") {
+				rows = append(rows, fmt.Sprintf(`{"of":%q,"v":1}`, id))
+			}
+		}
+		fmt.Fprintf(w, "[%s]", strings.Join(rows, ","))
+	}
+}
+
+func TestBulkCallsKeepToTheirSizeAndToURLLimits(t *testing.T) {
+	var sizes []int
+	c := connect(t, define(t, serve(t, listReader(&sizes, slices.Clone)), bulk))
+	outcomes(t, c, append(testenv.IDs("a", 130), testenv.IDs("no", 120)...)...)
+	require.Equal(t, []int{100, 100, 50}, sizes, "a source that has read a whole list is believed")
+	for _, got := range outcomes(t, c, testenv.IDs("no"+strings.Repeat("x", 120), 100)...) {
 		require.Equal(t, "absent", got)
 	}
-	require.Equal(t, []string{"absent", "error: an id with a comma cannot go in a list of ids", "absent"}, outcomes(t, c, "a", "b,c", "d"))
+	got := outcomes(t, c, "no", "b,c", "none")
+	require.Equal(t, []string{"absent", "absent"}, []string{got[0], got[2]})
+	requireOutcome(t, "error: letters, digits", got[1])
+	_, remarks := c.Try(t.Context(), "a")
+	require.Empty(t, remarks)
+}
+
+func TestASourceThatCutsListsGivesNoFalseAbsence(t *testing.T) {
+	for name, cut := range map[string]func([]string) []string{
+		"the first":     func(ids []string) []string { return ids[:1] },
+		"the last":      func(ids []string) []string { return ids[len(ids)-1:] },
+		"the first two": func(ids []string) []string { return ids[:min(len(ids), 2)] },
+		"only one":      func(ids []string) []string { return ids[:1/len(ids)] },
+	} {
+		c := connect(t, define(t, serve(t, listReader(new([]int), cut)), bulk))
+		for _, ids := range [][]string{{"no", "a", "b", "c", "none"}, {"a", "b", "no", "c", "d"}} {
+			for i, got := range outcomes(t, c, ids...) {
+				require.Equal(t, either(ids[i][0] == 'n', "absent", `{"id":"`+ids[i]+`","sum":1}`), got, name)
+			}
+		}
+		if _, remarks := c.Try(t.Context(), "a"); name != "the first two" {
+			require.Equal(t, []string{listIsCut}, remarks, name)
+		}
+	}
 }
 
 func TestAFailedBulkCallsCauseFitsWhatTheQueueKeeps(t *testing.T) {
@@ -79,7 +115,7 @@ func TestAListingIsWholeOrFails(t *testing.T) {
 	ids, err = list("", `["a",2]`)
 	require.NoError(t, err)
 	require.Equal(t, []string{"a", "2"}, ids)
-	for body, want := range map[string]string{`{"d":[A],"has_more":true}`: "partial", `{"d":[A,V]}`: "sweep.id must point", `{"d":{}}`: "no array at /d"} {
+	for body, want := range map[string]string{`{"d":[A],"has_more":true}`: "partial", `{"d":[A,V]}`: "sweep.id must point", `{"d":{"id":1}}`: "no array at /d"} {
 		_, err = list("rows: /d, id: /id", body)
 		require.ErrorContains(t, err, want)
 	}

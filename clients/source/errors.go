@@ -5,15 +5,68 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
+	"strings"
 	"time"
 
+	"github.com/recalc/recalc/internal/definition"
 	"github.com/recalc/recalc/internal/jsonpick"
 	"github.com/recalc/recalc/internal/load"
 	"github.com/recalc/recalc/internal/reduce"
 )
 
-// errAbsent ends a read whose first reply has a status of absent_on.
-var errAbsent = errors.New("absent")
+// These end a pass whose first reply says by its status that the id is absent, or that it has no rows.
+var (
+	errAbsent = errors.New("absent")
+	errNoRows = errors.New("no rows")
+)
+
+// maxShownURL leaves room for the cause, in what the queue and the log keep of an error.
+const maxShownURL = 140
+
+// explain says which request failed.
+func (p *pass) explain(err error) error {
+	shown := p.shown()
+	if len(shown) > maxShownURL {
+		shown = shown[:maxShownURL] + "…"
+	}
+	if p.page.number > 1 {
+		return fmt.Errorf("page %d, %s %s: %w", p.page.number, p.rule.method, shown, excuseCrowding(err))
+	}
+	return fmt.Errorf("%s %s: %w", p.rule.method, shown, excuseCrowding(err))
+}
+
+// shown returns the present request's path and query, with only those segments
+// and values that the file wrote. A reply may repeat a credential in any encoding.
+func (p *pass) shown() string {
+	written, u := p.rule.URL.Show(p.ids...), p.asked.url
+	if u == p.first {
+		return written
+	}
+	path, query, _ := strings.Cut(written, "?")
+	if u.Path != p.first.Path {
+		segments := strings.Split(u.EscapedPath(), "/")
+		for i, segment := range segments {
+			if !slices.Contains(strings.Split(path, "/"), segment) {
+				segments[i] = definition.Hidden
+			}
+		}
+		path = strings.Join(segments, "/")
+	}
+	var pairs []string
+	for pair := range strings.SplitSeq(u.RawQuery, "&") {
+		switch name, value, _ := strings.Cut(pair, "="); {
+		case pair == "":
+		case slices.Contains(strings.Split(query, "&"), pair), p.counting() && value == string(p.asked.position):
+			pairs = append(pairs, pair)
+		case strings.Trim(value, "=") == "": // It may be a credential with no name.
+			pairs = append(pairs, definition.Hidden)
+		default:
+			pairs = append(pairs, name+"="+definition.Hidden)
+		}
+	}
+	return strings.TrimSuffix(path+"?"+strings.Join(pairs, "&"), "?")
+}
 
 // statusError is a reply whose status is not a success.
 type statusError int

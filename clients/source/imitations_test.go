@@ -83,7 +83,7 @@ var imitations = map[string]imitation{
 		at, _ := strconv.Atoi(strings.TrimPrefix(r.URL.Query().Get("cursor"), "a+b/=&"))
 		fmt.Fprintf(w, `{"ok":true,"members":%s,"response_metadata":{"next_cursor":%q}}`, t.from(at), either(at+pageRows < len(t), fmt.Sprint("a+b/=&", at+pageRows), ""))
 	}},
-	"relay": {"rows: /data/orders/nodes", "paging: {cursor: {param: after, from: /data/orders/pageInfo/endCursor}}", 3, func(t table, w http.ResponseWriter, r *http.Request) {
+	"relay": {"rows: /data/orders/nodes", "paging: {cursor: {param: after, from: /data/orders/pageInfo/endCursor}}", 4, func(t table, w http.ResponseWriter, r *http.Request) {
 		at := param(r, "after", 0)
 		fmt.Fprintf(w, `{"data":{"orders":{"nodes":%s,"pageInfo":{"endCursor":"%d","hasNextPage":%t}}}}`, t.from(at), at+pageRows, at+pageRows < len(t))
 	}},

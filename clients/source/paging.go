@@ -1,10 +1,10 @@
 package source
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
-	"net/http"
 	"net/url"
 	"strconv"
 
@@ -13,271 +13,201 @@ import (
 	"github.com/recalc/recalc/internal/reduce"
 )
 
-// page is one reply, once its rows have been passed on.
-type page struct {
-	signs
-	number   int // from 1
-	url      *url.URL
-	status   int
-	header   http.Header
-	link     string // the Link header's next
-	envelope []byte
-	array    bool // the reply had an array of rows
-	whole    bool // it had another value in its place
+// maxEmpty is the most empty pages in a row that are passed on a guess.
+const maxEmpty = 100
 
-	rows, dropped int
-	// Rows are hashed only where there can be a second page.
-	hashed, varied   bool
-	digest, lastHash uint64
+// request says which page to ask for.
+type request struct {
+	url      *url.URL
+	position []byte // a cursor or a number, in JSON; nil for a link, and for a cursor's first page
 }
 
-// pager decides, after each page, whether there is another and whether the rows are all there.
+func (r request) digest() reduce.Digest {
+	return reduce.DigestOf(append([]byte(r.url.RequestURI()+" "), r.position...))
+}
+
+// pager follows the file's rule from page to page. Signs never choose the next
+// page, and end the rows only by a total that a short page meets.
 type pager struct {
 	rule  *endpoint
 	first *url.URL
+	asked request
 	page  page
 
-	received, kept int // rows on all pages, with and without those that row_key dropped
+	received, kept int // rows so far, with and without repeats
+	longest        int // rows on one page
+	skipped, empty int // rows that empty pages hid, and those pages in a row
 	lastRow        []byte
-	total          count // the highest so far
-	linked         bool  // a Link header has been followed
-	// A flag or an empty link shows the end only where earlier pages had them otherwise.
-	saidMore, offered bool
-	// mayRepeat is set while the latest page may be a repeat; confirming, while one is asked
-	// for only to confirm the end.
-	mayRepeat, confirming bool
-	digests               map[uint64]int // to page numbers
-	asked                 map[reduce.Digest]bool
+	offered        []byte // by the page before, as its next
+	seen           map[reduce.Digest]bool
+
+	// promised is set if the page before said that this one exists. Otherwise,
+	// expectEnd is how clearly it said that this one does not.
+	promised  bool
+	expectEnd ending
 }
 
-const addRule = "add paging: with next, cursor, page or offset, or paging: none if one page is all that is wanted"
-
-// start returns the URL of the first page.
-func (p *pager) start(e *endpoint, first *url.URL) *url.URL {
-	p.rule, p.first = e, first
-	switch e.Paging.Style {
-	case definition.PagingPage:
-		return withParam(first, e.Paging.Param, strconv.Itoa(e.Paging.Start))
-	case definition.PagingOffset:
-		return withParam(first, e.Paging.Param, "0")
+// start returns the request for the first page.
+func (p *pager) start() request {
+	if p.counting() {
+		return p.at(strconv.AppendInt(nil, int64(p.rule.Paging.Start), 10))
 	}
-	return first
+	return request{url: p.first}
 }
 
 func (p *pager) counting() bool {
-	return !p.linked && (p.rule.Paging.Style == definition.PagingPage || p.rule.Paging.Style == definition.PagingOffset)
+	return p.rule.Paging.Style == definition.PagingPage || p.rule.Paging.Style == definition.PagingOffset
 }
 
-// pastEnd reports whether a failed page is how the source says that there is
-// none. That is believed only if the page before it looked like the last, and
-// nothing showed that rows were missing.
-func (p *pager) pastEnd(status int) bool {
-	return p.confirming && (status == http.StatusNotFound || status == http.StatusBadRequest ||
-		status == http.StatusRequestedRangeNotSatisfiable || status == http.StatusNoContent)
+func (p *pager) at(position []byte) request {
+	if param := p.rule.Paging.Param; param != "" {
+		return request{withParam(p.first, param, string(jsonpick.Text(position))), position}
+	}
+	return request{p.first, position}
 }
 
-// next returns the URL of the page after p.page, or nil if the rows are whole.
-func (p *pager) next() (*url.URL, error) {
-	p.received, p.confirming = p.received+p.page.rows, false
-	p.page.last = p.page.last || (p.page.seemsLast && p.saidMore)
-	p.saidMore, p.offered = p.saidMore || p.page.more != "", p.offered || p.page.next != ""
-	if err := cmp.Or(p.checkRepeat(), p.noteTotal()); err != nil {
-		return nil, err
-	}
-	u, err := p.follow()
-	switch {
-	case err != nil:
-		return nil, err
-	case u == nil:
-		return nil, p.checkWhole()
-	case p.page.whole:
-		return nil, errors.New("the reply has further pages, which can be joined only if rows points to an array")
-	case p.page.number >= p.rule.limits.pages:
-		return nil, fmt.Errorf("the source has over %d pages; ask for larger ones in url", p.rule.limits.pages)
-	}
-	if p.asked == nil {
-		p.asked = map[reduce.Digest]bool{digestOf(p.page.url): true}
-	}
-	digest := digestOf(u)
-	if p.asked[digest] {
-		return nil, errors.New("the next page is one that was read before; check paging, and that the source reads its param")
-	}
-	p.asked[digest] = true
-	return u, nil
-}
-
-func digestOf(u *url.URL) reduce.Digest { return reduce.DigestOf([]byte(u.RequestURI())) }
-
-// checkRepeat fails a page with the rows of an earlier one. Rows that are all
-// alike carry no id and may truly recur, so there the source's links or total decide.
-func (p *pager) checkRepeat() error {
-	page := &p.page
-	if p.mayRepeat = false; !page.hashed || page.rows == 0 {
-		return nil
-	}
-	earlier := p.digests[page.digest]
-	if earlier == 0 {
-		if p.digests == nil {
-			p.digests = map[uint64]int{}
-		}
-		p.digests[page.digest] = page.number
-		return nil
-	}
-	if alike := page.rows > 1 && !page.varied; alike && (!p.counting() || (p.total.firm && p.kept <= p.total.rows)) {
-		p.mayRepeat = true
-		return nil
-	}
-	return fmt.Errorf("the rows are those of page %d again; check that the source reads the paging param, and that rows include their ids", earlier)
-}
-
-func (p *pager) noteTotal() error {
-	total := p.page.total
-	if total.name == "" || (p.total.name != "" && total.rows <= p.total.rows) {
-		return nil
-	}
-	// A new row pushes others onto the next page, where they would count twice.
-	if p.total.firm && p.rule.RowKey == "" {
-		return fmt.Errorf("%s rose from %d to %d between pages, so rows may have moved", total.name, p.total.rows, total.rows)
-	}
-	p.total = total
-	return nil
-}
-
-func (p *pager) follow() (*url.URL, error) {
+// follow returns the request after p.page, which has no URL if the rule has come to its end.
+func (p *pager) follow() (next request, err error) {
 	rule, page := &p.rule.Paging, &p.page
+	if flag := page.at(rule.More); hasContent(flag) {
+		page.more, page.end = sign{at: string(rule.More)}, silent
+	} else if flag != nil {
+		page.end = stated
+		return next, nil
+	}
 	switch {
-	case page.link != "":
-		p.linked = true
-		return p.link("the Link header's next page", page.link)
+	case rule.Style == definition.PagingNone, page.rows == 0 && page.end == stated && p.expectEnd == stated:
+		return next, nil
+	case p.counting():
+		return p.followCount()
+	case rule.LastRow != "" && (page.rows == 0 || p.metTotal()):
+	case rule.LastRow != "":
+		next, err = p.followCursor(p.lastRow, rule.LastRow.String())
+	case rule.Style == definition.PagingCursor && hasContent(page.at(rule.From)):
+		next, err = p.followCursor(page.at(rule.From), string(rule.From))
 	case rule.Style == definition.PagingNext:
-		return p.followNext(jsonpick.Find(page.envelope, rule.From))
-	case rule.Style == definition.PagingCursor:
-		return p.followCursor()
-	case !p.counting() || p.countedAll():
-		return nil, nil
-	case rule.Style == definition.PagingPage:
-		return withParam(p.first, rule.Param, strconv.Itoa(rule.Start+page.number)), nil
+		next, err = p.followNext(page.at(rule.From))
 	}
-	return withParam(p.first, rule.Param, strconv.Itoa(p.received)), nil
+	if next.url == nil && err == nil && page.link != "" && rule.LastRow == "" {
+		next, err = p.link("the Link header's next page", page.link)
+	}
+	if next.url == nil {
+		return next, err
+	}
+	return p.unlessAsked(next)
 }
 
-func (p *pager) link(what, reference string) (*url.URL, error) {
-	u, err := p.rule.resolve(p.page.url, reference)
+// unlessAsked ends the rows at a page that leads to itself and cannot be hiding
+// more, as the last page does under an inclusive cursor. Any other circle fails.
+func (p *pager) unlessAsked(next request) (request, error) {
+	page, digest := &p.page, next.digest()
+	if p.seen == nil {
+		p.seen = map[reduce.Digest]bool{}
+	}
+	present := p.asked.digest()
+	p.seen[present] = true
+	short := page.rows < p.longest || page.rows == 1
+	switch {
+	case digest == present && (page.rows == 0 || page.end != silent || (short && page.repeats > 0)):
+		page.end = stated
+		return request{}, nil
+	case p.seen[digest]:
+		return request{}, errors.New("the next page is one that was read before; check paging, and that the source reads its param")
+	}
+	return next, nil
+}
+
+func (p *pager) link(what, reference string) (request, error) {
+	u, err := p.rule.resolve(p.asked.url, reference)
 	if err != nil {
-		return nil, fmt.Errorf("%s %w", what, err)
+		return request{}, fmt.Errorf("%s %w", what, err)
 	}
-	return u, nil
+	return request{url: u}, nil
 }
 
-func (p *pager) followNext(next []byte) (*url.URL, error) {
-	from := p.rule.Paging.From
-	if href := jsonpick.Find(next, "/href"); href != nil {
-		next = href
+func (p *pager) followNext(link []byte) (request, error) {
+	rule := &p.rule.Paging
+	if link = target(link); len(link) > 0 && link[0] == '[' {
+		link = relNext(link)
 	}
-	if !hasContent(next) {
-		return nil, nil
+	if !hasContent(link) {
+		return request{}, nil
 	}
-	if _, isNumber := wholeNumber(next); isNumber || next[0] != '"' {
-		return nil, fmt.Errorf("%s is not a URL; for a page number or a token, use paging: {cursor: {param: NAME, from: %s}}", from, from)
+	if _, isNumber := wholeNumber(link); isNumber || link[0] != '"' {
+		return request{}, fmt.Errorf("%s is not a URL; for a page number or a token, use paging: {cursor: {param: NAME, from: %s}}", rule.From, rule.From)
 	}
-	return p.link(string(from), string(jsonpick.Text(next)))
+	reference := jsonpick.Text(link)
+	if u, err := url.Parse(string(reference)); rule.Base != "" && err == nil && !u.IsAbs() {
+		base := target(p.page.at(rule.Base))
+		if !hasContent(base) {
+			return request{}, fmt.Errorf("the reply has no URL at %s; correct base", rule.Base)
+		}
+		reference = fmt.Appendf(nil, "%s/%s", bytes.TrimSuffix(jsonpick.Text(base), []byte("/")), bytes.TrimPrefix(reference, []byte("/")))
+	}
+	return p.link(string(rule.From), string(reference))
 }
 
-func (p *pager) followCursor() (*url.URL, error) {
+func (p *pager) followCursor(cursor []byte, from string) (request, error) {
+	if jsonpick.Blank(cursor) || cursor[0] == 't' || (p.rule.Paging.Into == "" && (cursor[0] == '{' || cursor[0] == '[')) {
+		return request{}, fmt.Errorf("%s holds no cursor: a string or a number", from)
+	}
+	return p.at(bytes.Clone(cursor)), nil
+}
+
+// followCount goes on to an empty page that offers no other. A short page is not
+// the last, since servers cut the size that was asked for, and hide rows.
+func (p *pager) followCount() (request, error) {
 	rule, page := &p.rule.Paging, &p.page
-	if rule.More != "" {
-		switch more := jsonpick.Find(page.envelope, rule.More); {
-		case hasContent(more):
-			page.more, page.last = string(rule.More), false
-		case more != nil:
-			page.last = true
-		}
-	}
-	cursor, from := p.lastRow, rule.LastRow
-	if rule.From != "" {
-		cursor, from = jsonpick.Find(page.envelope, rule.From), rule.From
+	if page.rows > 0 {
+		p.empty = 0
+	} else if p.empty++; !p.promises() || p.metTotal() || (rule.Style == definition.PagingPage && !page.more.found() && page.next.found() && bytes.Equal(page.next.value, p.offered)) {
+		page.end = stated
+		return request{}, nil
 	}
 	switch {
-	case page.last && page.more == "":
-		return nil, nil
-	case rule.From != "" && !hasContent(cursor), rule.From == "" && page.rows == 0:
-		return nil, nil
-	case jsonpick.Blank(cursor) || cursor[0] == '{' || cursor[0] == '[' || cursor[0] == 't':
-		return nil, fmt.Errorf("%s holds no cursor: a string or a number", from)
+	case p.metTotal():
+		return request{}, nil
+	case p.empty > maxEmpty && rule.More == "":
+		return request{}, fmt.Errorf("%d empty pages in a row offer another; %s", maxEmpty, orIgnore(sign{at: cmp.Or(page.more.at, page.next.at, page.pages.at, "Link")}))
+	case rule.Style == definition.PagingPage:
+		return p.at(strconv.AppendInt(nil, int64(rule.Start+page.number), 10)), nil
+	case p.empty > 1: // Only an offset that was empty twice hides its rows, and is passed.
+		p.skipped += max(p.longest, 1)
 	}
-	u := withParam(p.first, rule.Param, string(jsonpick.Text(cursor)))
-	if page.rows == 0 && u.RawQuery == page.url.RawQuery { // Some sources hand back the last cursor for ever.
-		page.last = true
-		return nil, nil
-	}
-	return u, nil
+	return p.at(strconv.AppendInt(nil, int64(rule.Start+p.received+p.skipped), 10)), nil
 }
 
-// countedAll reports whether paging by page or offset is over. A short page
-// does not show that, since servers cut the size that was asked for.
-func (p *pager) countedAll() bool {
+// promises reports whether the page says that another follows.
+func (p *pager) promises() bool {
 	page := &p.page
-	switch met := p.total.name != "" && p.kept >= p.total.rows; {
-	case page.rows == 0:
-		page.last = true
-		return true
-	case page.more != "":
-		return false
-	case page.last:
-		return true
-	case page.next != "":
-		return false
-	case page.noNext && (p.offered || met):
-		return true
-	case p.mayRepeat:
-		p.confirming = p.kept == p.total.rows
-		return false
-	case met && p.total.firm, page.pages.firm && page.number >= page.pages.rows:
-		return true
-	default:
-		p.confirming = (page.noNext || page.seemsLast || (met && p.kept == p.total.rows)) && p.checkWhole() == nil
-		return false
-	}
+	return page.more.found() || page.pages.number > page.number || (page.end != stated && (page.next.found() || page.link != ""))
 }
 
-// checkWhole looks at the last page for signs that rows are missing.
-func (p *pager) checkWhole() error {
-	rule, page := p.rule, &p.page
-	fix := "check paging"
-	if rule.Paging.Style == definition.PagingUnset {
-		fix = addRule
-	}
-	unruled := rule.Paging.Style == definition.PagingUnset && !p.linked
-	rows := p.kept
-	if page.whole {
-		rows = page.longest
-	}
+// metTotal reports whether the rows have reached a total, so that no further call
+// is needed. One that the file does not name may count only this page, so it is
+// believed only of a page that cannot be full.
+func (p *pager) metTotal() bool {
+	page := &p.page
 	switch {
-	case rule.Paging.Style == definition.PagingNone && rule.Total == "":
-		return nil
-	case rule.Paging.Style == definition.PagingNone:
-	case page.next != "" && !page.last:
-		return fmt.Errorf("the reply is partial: %s offers a further page; %s", page.next, page.suggestion())
-	case page.more != "":
-		return fmt.Errorf("the reply is partial: %s says that there is more; %s", page.more, fix)
-	case page.pages.name != "" && page.pages.rows > page.number:
-		return fmt.Errorf("the reply is partial: %s is %d, and %d were read; %s", page.pages.name, page.pages.rows, page.number, fix)
+	case !page.total.found() || page.total.number != p.kept || page.more.found():
+		return false
+	case page.rows == 0 && p.kept > 0:
+		return true
 	}
-	switch total := p.total; {
-	case total.name != "" && total.rows > rows:
-		if total.name[0] == '/' && rule.Total == "" {
-			fix += "; if it does not count rows, add total: none"
-		}
-		return fmt.Errorf("the reply is partial: %s is %d, and %d rows were read; %s", total.name, total.rows, rows, fix)
-	case total.firm && total.rows < rows && (page.number > 1 || rule.Total != "") && rule.RowKey == "":
-		return fmt.Errorf("%d rows were read, and %s is only %d; if pages overlap, add row_key", rows, total.name, total.rows)
-	case total.name == "" && rule.Total != "":
-		return fmt.Errorf("the reply has no count at %s; correct total", rule.Total)
-	case !unruled || total.firm || page.pages.name != "" || page.last || page.seemsLast || page.noNext || rows == 0:
-	case page.openRange:
-		return errors.New("the reply is a range of an unknown total, so it may be cut short; add paging: {offset: {param: offset}}, or ask for the total")
-	case page.size.name != "" && page.size.rows == rows:
-		return fmt.Errorf("the reply may be partial: its %d rows fill the page, as %s shows; %s", rows, page.size.name, fix)
+	short := page.rows < max(int(p.rule.longest.Load()), page.size.number)
+	return !p.promises() && (p.rule.Total != "" || (short && (page.total.firm || page.number > 1) && !p.rule.pageTotals.Load()))
+}
+
+// expect notes what the page leads one to expect of the next.
+func (p *pager) expect() {
+	page := &p.page
+	end := page.end
+	if (page.total.found() && (page.total.number == p.received || page.total.number == p.kept)) || (page.pages.found() && page.pages.number <= page.number) || (end == hinted && p.promised) {
+		end = stated
 	}
-	return nil
+	p.promised = p.promises() || (!p.counting() && p.rule.Paging.LastRow == "" && end != stated)
+	if p.expectEnd = end; p.promised {
+		p.expectEnd = silent
+	}
+	p.offered = append(p.offered[:0], page.next.value...)
 }

@@ -3,7 +3,9 @@ package source
 import (
 	"fmt"
 	"net/http"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -81,24 +83,36 @@ func TestRowsWithoutIDsMayRecur(t *testing.T) {
 	}
 }
 
-// inTurn answers with one body after another, and then the last for ever.
+// shortRow is a letter that stands for a row: A, B and C have ids, and V has none.
+var shortRow = regexp.MustCompile(`[\[,:][ABCV]\b`)
+
+// inTurn answers each new URL with the next of the bodies, and then with the last
+// for ever. A body that is a number is a status.
 func inTurn(bodies ...string) http.HandlerFunc {
-	calls := 0
-	return func(w http.ResponseWriter, _ *http.Request) {
-		body := bodies[min(calls, len(bodies)-1)]
-		if calls++; body == "404" {
-			w.WriteHeader(http.StatusNotFound)
+	var asked []string
+	return func(w http.ResponseWriter, r *http.Request) {
+		if !slices.Contains(asked, r.RequestURI) {
+			asked = append(asked, r.RequestURI)
 		}
-		fmt.Fprint(w, strings.NewReplacer("A", `{"id":1,"v":0.1}`, "B", `{"id":2,"v":0.1}`, "C", `{"id":3,"v":0.1}`, "V", `{"v":0.1}`).Replace(body))
+		body := bodies[min(slices.Index(asked, r.RequestURI), len(bodies)-1)]
+		if status, _ := strconv.Atoi(body); status >= 200 {
+			w.WriteHeader(status)
+		}
+		fmt.Fprint(w, shortRow.ReplaceAllStringFunc(body, func(found string) string {
+			return found[:1] + map[byte]string{'A': `{"id":1,"v":0.1}`, 'B': `{"id":2,"v":0.1}`, 'C': `{"id":3,"v":0.1}`, 'V': `{"v":0.1}`}[found[1]]
+		}))
 	}
 }
 
+const (
+	byPage   = "paging: {page: {param: p, start: 1}}"
+	byOffset = "paging: {offset: {param: o}}"
+	byNext   = "paging: {next: /next}"
+	byCursor = "paging: {cursor: {param: c, from: /cursor}}"
+	byLastID = "paging: {cursor: {param: c, last_row: /id}}"
+)
+
 func TestPagingStories(t *testing.T) {
-	const (
-		byPage   = "paging: {page: {param: p, start: 1}}"
-		byNext   = "paging: {next: /next}"
-		byCursor = "paging: {cursor: {param: c, from: /cursor}}"
-	)
 	for _, story := range []struct {
 		name, keys, want string
 		bodies           []string
@@ -119,8 +133,8 @@ func TestPagingStories(t *testing.T) {
 		{"a linked page repeats", byNext, "error: those of page 1 again", []string{`{"d":[A,B],"next":"?2"}`, `{"d":[B,A]}`}},
 		{"links go round", byNext, "error: read before", []string{`{"d":[A],"next":"?2"}`, `{"d":[B],"next":"?3"}`, `{"d":[C],"next":"?2"}`}},
 		{"the pages end early", byPage, "error: /total is 3, and 2 rows", []string{`{"total":3,"d":[A,B]}`, `{"total":3,"d":[]}`}},
-		{"a row is added meanwhile", byPage, "error: rose from 3 to 4", []string{`{"total":3,"d":[A,B]}`, `{"total":4,"d":[B,C]}`}},
-		{"a row is removed meanwhile", byPage, "error: /total is 3", []string{`{"total":3,"d":[A,B]}`, `{"total":2,"d":[]}`}},
+		{"a row is added meanwhile", byPage, "error: went from 3 to 4", []string{`{"total":3,"d":[A,B]}`, `{"total":4,"d":[B,C]}`}},
+		{"a row is removed meanwhile", byPage, "error: went from 3 to 2", []string{`{"total":3,"d":[A,B]}`, `{"total":2,"d":[]}`}},
 		{"pages overlap", byPage, "error: add row_key", []string{`{"total":3,"d":[A,B]}`, `{"total":3,"d":[B,C]}`}},
 		{"row_key drops the overlap", byPage + ", row_key: /id", tenths(3), []string{`{"total":3,"d":[A,B]}`, `{"total":3,"d":[B,C]}`}},
 		{"row_key is not a key", "row_key: /v", "error: tell every row apart", []string{`{"d":[A,B]}`}},
@@ -138,6 +152,33 @@ func TestPagingStories(t *testing.T) {
 		{"total is a price", "total: none", tenths(1), []string{`{"d":[A],"total":500}`}},
 		{"no rows on the page past the end", byPage + ", rows_optional: true", tenths(1), []string{`{"d":[A]}`, `{}`}},
 		{"a later page loses its rows", byPage, "error: nothing at /d", []string{`{"d":[A]}`, `{"message":"try later"}`}},
+		{"an empty page offers a next", byPage, tenths(3), []string{`{"d":[A,B],"next_page":2}`, `{"d":[],"next_page":3}`, `{"d":[C]}`, `{"d":[]}`}},
+		{"an empty first page has more", byPage, tenths(1), []string{`{"d":[],"has_more":true}`, `{"d":[C],"has_more":false}`, "404"}},
+		{"an empty page is not the last of the pages", byPage, tenths(2), []string{`{"d":[A],"pages":3}`, `{"d":[],"pages":3}`, `{"d":[C],"pages":3}`, `{"d":[]}`}},
+		{"an empty offset has more", byOffset, tenths(3), []string{`{"d":[A,B]}`, `{"d":[],"has_more":true}`, `{"d":[C]}`, `{"d":[]}`}},
+		{"empty pages have more for ever", byPage, "error: add ignore: [/has_more]", []string{`{"d":[A]}`, `{"d":[],"has_more":true}`}},
+		{"a promised page has another status", byCursor, "error: /status differs", []string{`{"d":[A],"status":"OK","cursor":"a"}`, `{"d":[],"status":"NOT_YET"}`}},
+		{"an empty page has another code", byPage, "error: /meta/code differs", []string{`{"d":[A],"meta":{"code":0}}`, `{"d":[],"meta":{"code":40001}}`}},
+		{"the page past the end says so", byPage, tenths(1), []string{`{"d":[A],"status":"OK"}`, `{"d":[],"status":"ZERO_RESULTS"}`}},
+		{"overlap hides a row", byPage, "error: same /id came twice", []string{`{"total":4,"d":[A,B]}`, `{"total":4,"d":[B,C]}`}},
+		{"overlap hides a row from row_key", byPage + ", row_key: /id", "error: only 3 different rows", []string{`{"total":4,"d":[A,B]}`, `{"total":4,"d":[B,C]}`, `{"d":[]}`}},
+		{"overlap by an id of another name", byPage, "error: same /OrderID came twice", []string{`{"d":[{"OrderID":1,"v":1},{"OrderID":2,"v":1}]}`, `{"d":[{"OrderID":2,"v":1}]}`, `{"d":[]}`}},
+		{"an id that is no key", byPage, tenths(3), []string{`{"d":[A,A]}`, `{"d":[A]}`, `{"d":[]}`}},
+		{"row_key: none", byPage + ", row_key: none", tenths(3), []string{`{"d":[A,B]}`, `{"d":[B]}`, `{"d":[]}`}},
+		{"row_key drops an overlap that stays", byNext + ", row_key: /id", tenths(3), []string{`{"d":[A,B],"next":"?2"}`, `{"d":[B,C]}`}},
+		{"a total that counts one page", byOffset, tenths(3), []string{`{"totalResults":2,"d":[A,B]}`, `{"totalResults":1,"d":[C]}`, `{"totalResults":0,"d":[]}`}},
+		{"a total of the rows that are left", byCursor, tenths(3), []string{`{"total":3,"d":[A],"cursor":"a"}`, `{"total":2,"d":[B],"cursor":"b"}`, `{"total":1,"d":[C]}`}},
+		{"a flag that is wrong", byCursor, tenths(2), []string{`{"d":[A],"has_more":false,"cursor":"a"}`, `{"d":[B]}`}},
+		{"an inclusive cursor", byLastID + ", row_key: /id", tenths(3), []string{`{"d":[C,B]}`, `{"d":[B,A]}`, `{"d":[A]}`}},
+		{"an inclusive cursor on one row", byLastID, tenths(1), []string{`{"d":[A]}`}},
+		{"a cursor that is stuck on a full page", byLastID + ", row_key: /id", "error: page 1 again", []string{`{"d":[B,A]}`}},
+		{"the last page links to itself", byNext, tenths(2), []string{`{"d":[A],"next":"?2"}`, `{"d":[B],"next":"?2","end_of_stream":true}`}},
+		{"a link to itself with no end", byNext, "error: read before", []string{`{"d":[A],"next":"?2"}`, `{"d":[B],"next":"?2"}`}},
+		{"a list that starts past 0", byPage, tenths(3), []string{`{"d":[A,B]}`, `{"d":{"2":C}}`, `{"d":[]}`}},
+		{"a list of links", "paging: {next: /link}", tenths(2), []string{`{"d":[A],"link":[{"relation":"self","url":"?1"},{"relation":"next","url":"?2"}]}`, `{"d":[B],"link":[{"relation":"self","url":"?2"}]}`}},
+		{"require holds on every page", byNext + ", require: {/s: ok}", "error: page 2", []string{`{"d":[A],"s":"ok","next":"?2"}`, `{"d":[],"s":"no"}`}},
+		{"require wins over a guess", "require: {/errors: [1, null]}", tenths(1), []string{`{"d":[A],"errors":1}`}},
+		{"ignore switches guesses off", "ignore: [/meta, /error]", tenths(1), []string{`{"d":[A],"error":"x","meta":{"total":9}}`}},
 		{"a later page counts none", byPage, "error: nothing at /d", []string{`{"d":[A,B],"total":3}`, `{"total":3}`}},
 	} {
 		t.Run(story.name, func(t *testing.T) {
@@ -145,6 +186,24 @@ func TestPagingStories(t *testing.T) {
 			requireOutcome(t, story.want, outcomeOf(t, c, "x"))
 		})
 	}
+}
+
+func TestALinkUnderABase(t *testing.T) {
+	var requests []string
+	base := serve(t, recording(&requests, `{"d":[{"v":0.1}],"_links":{"base":"/wiki","next":"/rest/pages?start=1"}}`, `{"d":[]}`))
+	require.Equal(t, tenths(1), outcomeOf(t, connect(t, summing(t, base, "rows: /d, paging: {next: {from: /_links/next, base: /_links/base}}")), "x"))
+	require.Equal(t, "GET /wiki/rest/pages?start=1 ", requests[1])
+}
+
+func TestOffsetsThatCountFromOne(t *testing.T) {
+	rows := newTable(25, `"v":0.1`)
+	base := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		fmt.Fprintf(w, `{"totalResults":25,"Resources":%s}`, rows.from(max(param(r, "startIndex", 1), 1)-1))
+	})
+	got := outcomeOf(t, connect(t, summing(t, base, "rows: /Resources, paging: {offset: {param: startIndex}}")), "x")
+	requireOutcome(t, "error: add start: 1", got)
+	require.NotContains(t, got, "total: none")
+	require.Equal(t, tenths(25), outcomeOf(t, connect(t, summing(t, base, "rows: /Resources, paging: {offset: {param: startIndex, start: 1}}")), "x"))
 }
 
 func TestLinkHeaders(t *testing.T) {

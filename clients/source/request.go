@@ -1,6 +1,7 @@
 package source
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/tls"
@@ -13,11 +14,14 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"path"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/recalc/recalc/internal/definition"
+	"github.com/recalc/recalc/internal/jsonpick"
 	"github.com/recalc/recalc/internal/load"
 	"github.com/recalc/recalc/internal/traceid"
 )
@@ -29,18 +33,40 @@ const (
 
 var dialer = net.Dialer{Timeout: 30 * time.Second}
 
+// limits bound one pass, with all its pages.
+type limits struct {
+	pages int
+	bytes int64 // after unpacking
+}
+
+var (
+	loadLimits = limits{pages: 10_000, bytes: 1 << 30}
+	listLimits = limits{pages: 1_000_000, bytes: 16 << 30}
+)
+
 // endpoint makes the calls to one definition.Endpoint.
 type endpoint struct {
 	*definition.Endpoint
 	transport   http.RoundTripper
 	credentials *credentials // nil without auth
+	method      string
 	header      http.Header
-	steps       []string // of Rows
-	single      bool     // a call asks for one id
-	absentOn    []int
-	limits      limits
 	onPage      func(Page)
-	streams     sync.Pool
+	limits      limits
+
+	steps     []string // of Rows
+	rowsName  string   // the last of them, in lower case
+	explained []string // places of which nothing is guessed
+
+	listing    bool // it is a sweep's
+	single     bool // a call asks for one id
+	raw        bool // the reply is stored as it is
+	emptyOn204 bool
+	absentOn   []int
+
+	longest    atomic.Int64 // the most rows that a page has had
+	pageTotals atomic.Bool  // a total has been seen to count only its page
+	streams    sync.Pool
 }
 
 func newEndpoint(def *definition.Endpoint, cfg Config, transport http.RoundTripper) (*endpoint, error) {
@@ -48,7 +74,16 @@ func newEndpoint(def *definition.Endpoint, cfg Config, transport http.RoundTripp
 	if err != nil {
 		return nil, fmt.Errorf("auth: %w", err)
 	}
-	e := &endpoint{Endpoint: def, transport: transport, credentials: credentials, steps: def.Rows.Steps(), onPage: cfg.OnPage}
+	e := &endpoint{Endpoint: def, transport: transport, credentials: credentials, method: http.MethodGet, steps: def.Rows.Steps(), onPage: cfg.OnPage}
+	e.rowsName = strings.ToLower(path.Base(string(def.Rows)))
+	for _, place := range append([]definition.Place{def.Paging.More}, def.Ignore...) {
+		if place != "" {
+			e.explained = append(e.explained, string(place))
+		}
+	}
+	for _, condition := range def.Require {
+		e.explained = append(e.explained, string(condition.Pointer))
+	}
 	if cfg.Transport != nil {
 		e.transport = cfg.Transport(e.transport)
 	}
@@ -57,9 +92,18 @@ func newEndpoint(def *definition.Endpoint, cfg Config, transport http.RoundTripp
 	if def.URL.For().Scheme == "https" {
 		e.header.Set("Accept-Encoding", "gzip")
 	}
+	if def.Body != nil {
+		// The call only reads. An Idempotency-Key without a value is not sent, and
+		// lets net/http repeat a POST whose idle connection had been closed.
+		e.method, e.header["Content-Type"], e.header["Idempotency-Key"] = http.MethodPost, []string{"application/json"}, nil
+	}
 	maps.Copy(e.header, def.Headers)
 	e.streams.New = func() any { return def.Layout.Picker.NewStream(def.Rows) }
 	return e, nil
+}
+
+func (e *endpoint) newPass(ids []string, s sink) *pass {
+	return &pass{pager: pager{rule: e, first: e.URL.For(ids...)}, ids: ids, sink: s, keys: rowKeys{rule: e}, body: limitedBody{limit: e.limits.bytes}}
 }
 
 func newTransport(caFile string) (*http.Transport, error) {
@@ -96,7 +140,7 @@ func newTransport(caFile string) (*http.Transport, error) {
 
 // send makes one request, and returns the authorization that it carried. It
 // follows no redirect.
-func (e *endpoint) send(ctx context.Context, u *url.URL) (resp *http.Response, authorization string, err error) {
+func (e *endpoint) send(ctx context.Context, method string, page request, ids []string) (resp *http.Response, authorization string, err error) {
 	header := maps.Clone(e.header)
 	if e.credentials != nil {
 		if authorization, err = e.credentials.get(ctx); err != nil {
@@ -109,22 +153,25 @@ func (e *endpoint) send(ctx context.Context, u *url.URL) (resp *http.Response, a
 		trace = traceid.New()
 	}
 	header[traceid.Header] = []string{trace}
-	request := http.Request{Method: http.MethodGet, URL: u, Header: header, Host: e.header.Get("Host")}
-	resp, err = e.transport.RoundTrip(request.WithContext(ctx))
+	for name, around := range e.IDHeaders {
+		header[name] = []string{strings.Join(around, strings.Join(ids, ","))}
+	}
+	if name := e.Paging.Header; name != "" && page.position != nil {
+		header[name] = []string{string(jsonpick.Text(page.position))}
+	}
+	r := http.Request{Method: method, URL: page.url, Header: header, Host: e.header.Get("Host")}
+	if method == http.MethodPost {
+		body := e.Body.Append(nil, ids, page.position)
+		r.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
+		r.Body, r.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
+	}
+	resp, err = e.transport.RoundTrip(r.WithContext(ctx))
 	if _, unknown := errors.AsType[x509.UnknownAuthorityError](err); unknown {
 		err = fmt.Errorf("%w; for a private CA, set ca_file", err)
 	} else if err != nil && strings.Contains(err.Error(), "malformed") { // net/http quotes the reply.
 		err = errors.New("the reply is malformed HTTP; check the scheme and the port")
 	}
 	return resp, authorization, err
-}
-
-// discard reads a short body to its end, so that the connection is kept. It
-// gives up, by cancel, on a body that is slow to come.
-func discard(resp *http.Response, cancel func()) []byte {
-	defer time.AfterFunc(250*time.Millisecond, cancel).Stop()
-	body, _ := io.ReadAll(io.LimitReader(resp.Body, 8<<10))
-	return body
 }
 
 // resolve returns where a link or a redirect from base leads, if that is on the endpoint's origin.

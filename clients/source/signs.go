@@ -3,8 +3,7 @@ package source
 import (
 	"bytes"
 	"cmp"
-	"fmt"
-	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -12,299 +11,307 @@ import (
 	"github.com/recalc/recalc/internal/jsonpick"
 )
 
-// signs is what a reply's envelope and headers say about the rows. Each text
-// names where a sign was found: a pointer or a header.
+// signs are guesses at what a reply says about its rows, from the names in its
+// headers and around the rows. They may refuse a reply, or cause one more call.
 type signs struct {
-	failed, incomplete string
-	more               string // a flag says that pages follow
-	last               bool   // a flag says that none do
-	seemsLast          bool   // one does that could mean something else, such as "done"
-	next               string // a link or cursor is offered
-	nextIsURL          bool
-	noNext             bool // the place for one is there, and empty
-	total, pages, size count
-	openRange          bool   // a Content-Range has no total
-	list               string // where rows is no array, the longest one that there is
-	longest            int    // its length
+	failed, partial    sign
+	more               sign // a flag or a tally says that rows follow
+	next               sign // a link or a cursor is offered
+	end                ending
+	total, pages, size sign
+	statuses, messages []sign
+	list               sign // where rows is no array, the longest that there is
 }
 
-// count is a number in a reply.
-type count struct {
-	name string // "" if there is none
-	rows int
-	// firm is set if it surely counts all pages. A plain "count" may count only its own.
+// sign is a value, and the pointer or header at which it was found.
+type sign struct {
+	at     string // "" if there is none
+	value  []byte
+	number int
+	// firm marks a total whose name says that it counts all pages. A bare "count" may count one.
 	firm bool
 }
 
-func (c *count) raise(other count) {
-	if c.name == "" || other.rows > c.rows || (other.rows == c.rows && other.firm) {
-		*c = other
+func (s sign) found() bool { return s.at != "" }
+
+func (s *sign) raise(other sign) {
+	if !s.found() || other.number > s.number || (other.number == s.number && other.firm) {
+		*s = other
 	}
 }
 
-func (s *signs) suggestion() string {
-	switch {
-	case s.next[0] != '/':
-		return addRule
-	case s.nextIsURL:
-		return fmt.Sprintf("use paging: {next: %s}", s.next)
-	}
-	return fmt.Sprintf("use paging: {cursor: {param: NAME, from: %s}}", s.next)
-}
+// ending is how clearly a page says that it is the last.
+type ending int
 
-// inspect fills in the page's signs, and fails a page that reports its own failure.
-func (p *page) inspect(e *endpoint) error {
-	w := envelopeWalk{page: p, rule: e, record: !p.array && hasContent(jsonpick.Find(p.envelope, e.Rows))}
-	w.object(p.envelope, 0, true, true)
-	if listed := p.list != "" && (w.namedTotal || p.size.name != ""); w.record && !listed {
-		p.total = count{} // In a single record, "total" is more likely a price than a count.
-	}
-	p.readHeaders()
-	if e.Total != "" {
-		p.total = count{}
-		if n, ok := wholeNumber(jsonpick.Find(p.envelope, e.Total)); ok {
-			p.total = count{string(e.Total), n, true}
-		}
-	}
-	switch {
-	case p.failed != "":
-		return fmt.Errorf("the source reports a failure at %s, under status %d", p.failed, p.status)
-	case p.incomplete != "":
-		return fmt.Errorf("the reply is partial: the source says so at %s", p.incomplete)
-	}
-	return nil
-}
+const (
+	silent ending = iota
+	hinted        // "done": true or "next": null, which could mean something else
+	stated        // "has_more": false
+)
 
-func (p *page) readHeaders() {
-	for name, values := range p.header {
-		role := headerRoles[name]
-		if role == 0 {
-			continue
-		}
-		value := []byte(values[0])
-		if role == contentRange {
-			if strings.HasPrefix(values[0], "bytes") {
-				continue
-			}
-			role, value = firmTotal, value[bytes.LastIndexByte(value, '/')+1:]
-			p.openRange = string(value) == "*"
-		}
-		switch n, err := strconv.Atoi(string(value)); {
-		case role == nextPage && len(value) > 0 && string(value) != "null":
-			p.next = name
-		case err != nil:
-		case role == firmTotal:
-			p.total.raise(count{name, n, true})
-		case role == pageCount:
-			p.pages.raise(count{name, n, true})
-		}
-	}
-	p.openRange = p.openRange || p.status == http.StatusPartialContent
-}
+// scope is how surely an object's members speak of the rows.
+type scope int
 
-// envelopeWalk looks through the objects of an envelope. It enters no array but
-// a list of links, since other arrays hold records.
-type envelopeWalk struct {
+const (
+	record scope = iota // a thing with fields of its own: only plain names of several words count
+	aside               // any other object: only reports of failure, or of more rows, count too
+	near                // it holds the rows, or is a section on paging: everything counts
+)
+
+// reader finds the signs of one page. It enters no array off the way to the
+// rows but a list of links, since other arrays hold records.
+type reader struct {
 	*page
-	rule       *endpoint
-	record     bool // one value stands in place of the rows
-	namedTotal bool
-	path       [maxSignDepth][]byte
+	rule *endpoint
+	path [8][]byte
 }
 
-const maxSignDepth = 8
+func (p *page) readSigns(e *endpoint) {
+	r := reader{page: p, rule: e}
+	if p.whole && e.Rows == "" {
+		r.topOfRecord()
+	} else {
+		r.object(p.envelope, 0, near, true)
+	}
+	for name, values := range p.header {
+		r.header(name, values[0])
+	}
+	if e.NoTotal || e.Total != "" {
+		p.total = sign{}
+	}
+	if n, ok := wholeNumber(p.at(e.Total)); ok {
+		p.total = sign{at: string(e.Total), number: n, firm: true}
+	}
+}
 
-// object notes the signs in one object. onPath is set for those that hold the
-// rows, and near for those and their paging sections, where plain words count too.
-func (w *envelopeWalk) object(object []byte, depth int, onPath, near bool) {
-	if depth == maxSignDepth {
+// topOfRecord reads a reply that is stored as it is. It may be a record with a
+// "total" or a "status" of its own, or else a list, or a report of failure.
+func (r *reader) topOfRecord() {
+	for key, value := range jsonpick.Members(r.envelope) {
+		r.path[0] = key
+		m, in := meaningOf(key, ""), record
+		if m.plain() && (m.has(section|limit|total) || m == count || m == good || m == failed || (m.has(fault) && !m.has(count)) || (m.has(next) && isURL(value))) {
+			in = near
+		}
+		r.member(m, value, 0, in)
+	}
+	if !r.list.found() || (!r.total.firm && !r.size.found()) {
+		r.total = sign{}
+	}
+}
+
+// object reads an object, or an array on the way to the rows.
+func (r *reader) object(object []byte, depth int, in scope, onPath bool) {
+	if depth == len(r.path) {
 		return
 	}
-	index := 0
+	var succeeded, asked sign
+	index, hasID := 0, jsonpick.Find(object, "/id") != nil
+	if hasID && in == aside {
+		in = record
+	}
 	for key, value := range jsonpick.Members(object) {
+		m := meaningOf(key, r.rule.rowsName)
 		if object[0] == '[' {
-			key = strconv.AppendInt(nil, int64(index), 10)
+			key, m = strconv.AppendInt(nil, int64(index), 10), section
 			index++
 		}
-		w.path[depth] = key
-		if onPath && depth < len(w.rule.steps) && string(key) == w.rule.steps[depth] {
-			holdsRows := depth+1 < len(w.rule.steps)
-			w.object(value, depth+1, holdsRows, holdsRows)
-			continue
-		}
-		word := wordOf(key)
-		if word.anywhere || (near && (depth > 0 || !w.ownField(word.role, value))) {
-			w.note(word, value, depth, onPath, near)
-		}
-		switch {
-		case value[0] == '{':
-			w.object(value, depth+1, false, near && (word.role == section || word.role == pageCount || object[0] == '['))
-		case value[0] == '[' && !w.array:
-			if n := length(value); w.list == "" || n > w.longest {
-				w.list, w.longest = w.pointer(depth), n
+		r.path[depth] = key
+		switch steps := r.rule.steps; {
+		case !onPath || depth >= len(steps) || string(key) != steps[depth]:
+			if hasID && !m.plain() {
+				m = unknown
 			}
+			r.member(m, value, depth, in)
+		case depth+1 < len(steps):
+			r.object(value, depth+1, near, true)
+		case r.whole:
+			r.object(value, depth+1, record, false)
+		}
+		if n, ok := wholeNumber(value); ok && m.has(good) {
+			succeeded = sign{at: r.pointer(depth), number: n}
+		} else if ok && m.has(total) {
+			asked.number = n
 		}
 	}
-}
-
-// ownField reports whether a plain word is just a field of a reply that is one
-// record, such as a task's "done" or a book's "pages".
-func (w *envelopeWalk) ownField(role role, value []byte) bool {
-	if !w.record || len(w.rule.steps) > 0 {
-		return false
+	// An object that counts successes, such as of shards, counts no rows.
+	if succeeded.found() && !onPath && in != record && succeeded.number < asked.number && !r.ignored(succeeded.at) {
+		r.partial = succeeded
 	}
-	switch role {
-	case failure, success, total, firmTotal, pageSize, section:
-		return false
+}
+
+func (r *reader) member(m meaning, value []byte, depth int, in scope) {
+	if m.has(^(unknown | several | filler)) {
+		r.note(m, sign{at: r.pointer(depth), value: value}, in)
 	}
-	return role != nextPage || !isURL(value)
-}
-
-func isURL(value []byte) bool {
-	return bytes.IndexByte(value, '?') >= 0 || bytes.Contains(jsonpick.Text(value), []byte("://"))
-}
-
-func (w *envelopeWalk) noteFlag(more, last bool, word word, depth int) {
 	switch {
-	case more:
-		w.more = w.pointer(depth)
-	case last && word.anywhere:
-		w.last = true
-	case last:
-		w.seemsLast = true
+	case value[0] == '{' && in == near && m.has(section|paged|pages|cursor) && jsonpick.Find(value, "/successful") == nil:
+		r.object(value, depth+1, near, false)
+	case value[0] == '{' && !m.has(mute):
+		r.object(value, depth+1, min(in, aside), false)
+	case value[0] == '[' && !r.array:
+		r.list.raise(sign{at: r.pointer(depth), number: length(value)})
 	}
 }
 
-func (w *envelopeWalk) pointer(depth int) string {
+func (r *reader) header(name, text string) {
+	if name == "Content-Range" && !strings.HasPrefix(text, "bytes") {
+		if r.openRange = strings.HasSuffix(text, "/*") && !r.ignored(name); !r.openRange {
+			r.note(total|several, sign{at: name, value: r.at(definition.Place(name))}, near)
+		}
+		return
+	}
+	if name == "Content-Type" || name == "Content-Length" || name == "Date" {
+		return
+	}
+	// Proxies add statuses and errors of their own, and Link is no guess.
+	switch m := meaningOf(name, ""); {
+	case m.has(section) && strings.HasPrefix(text, "{") && jsonpick.Valid([]byte(text)) && !r.ignored(name):
+		r.object([]byte(text), 0, near, false)
+	case m.has(failed | partial | more | next | done | last | total | count | pages | limit):
+		r.note(m&^state, sign{at: name, value: r.at(definition.Place(name))}, near)
+	}
+}
+
+func (r *reader) pointer(depth int) string {
 	var p jsonpick.Pointer
-	for _, key := range w.path[:depth+1] {
+	for _, key := range r.path[:depth+1] {
 		p = p.Child(string(key[:min(len(key), 64)]))
 	}
 	return string(p)
 }
 
-// note takes a sign of more rows from anywhere, but one of the end only from
-// near: elsewhere it may speak of another list.
-func (w *envelopeWalk) note(word word, value []byte, depth int, onPath, near bool) {
-	if !near {
-		defer func(before signs) { w.last, w.noNext, w.pages.firm = before.last, before.noNext, before.pages.firm }(w.signs)
-	}
-	switch role, text := word.role, jsonpick.Text(value); role {
-	case failure:
-		if onPath && hasContent(value) {
-			w.failed = w.pointer(depth)
-		}
-	case success:
-		if onPath && string(value) == "false" {
-			w.failed = w.pointer(depth)
-		}
-	case outcome:
-		if onPath && (bytes.EqualFold(text, []byte("error")) || bytes.EqualFold(text, []byte("fail"))) {
-			w.failed = w.pointer(depth)
-		}
-	case incomplete:
-		if string(text) == "true" {
-			w.incomplete = w.pointer(depth)
-		}
-	case hasMore:
-		w.noteFlag(string(text) == "true" || string(text) == "1", string(text) == "false" || string(text) == "0", word, depth)
-	case isLast, lastPage:
-		w.noteFlag(string(text) == "false", string(text) == "true", word, depth)
-		if n, ok := wholeNumber(value); ok && role == lastPage {
-			if w.rule.Paging.Style == definition.PagingPage {
-				n += 1 - w.rule.Paging.Start
-			}
-			w.pages.raise(count{w.pointer(depth), n, true})
-		}
-	case nextPage, cursor:
-		w.noteNext(value, depth, role)
-	case offset:
-		if value[0] == '"' && len(text) > 0 && text[0]|0x20-'a' < 26 {
-			w.noteNext(value, depth, cursor)
-		}
-	case section:
-		w.noteLinks(value, depth)
-	case total, firmTotal, pageCount, pageSize:
-		w.noteCount(role, value, depth)
-	}
+// ignored reports whether the file has said what a place means, or that it means nothing.
+func (r *reader) ignored(at string) bool {
+	return slices.ContainsFunc(r.rule.explained, func(place string) bool {
+		rest, ok := strings.CutPrefix(at, place)
+		return ok && (rest == "" || rest[0] == '/')
+	})
 }
 
-func (w *envelopeWalk) noteNext(value []byte, depth int, role role) {
-	if href := jsonpick.Find(value, "/href"); href != nil {
-		value = href
-	}
-	switch {
-	case role == cursor && value[0] == '{':
-		w.object(value, depth+1, false, true)
-	case hasContent(value):
-		if role == nextPage || w.next == "" {
-			w.next, w.nextIsURL = w.pointer(depth), isURL(value)
-		}
-	case role == nextPage:
-		w.noNext = true
-	}
-}
-
-// noteLinks reads links that come as [{"rel": "next", "href": …}].
-func (w *envelopeWalk) noteLinks(links []byte, depth int) {
-	if links[0] != '[' {
+// note reads one value by the meaning of its name.
+func (r *reader) note(m meaning, s sign, in scope) {
+	clear := m.plain() && m.has(several)
+	if m.has(mute) || (in == record && !clear) || r.ignored(s.at) {
 		return
 	}
-	for _, link := range jsonpick.Members(links) {
-		rel := jsonpick.Find(link, "/rel")
-		if rel == nil {
-			rel = jsonpick.Find(link, "/relation")
+	text := jsonpick.Text(s.value)
+	yes, no := bytes.EqualFold(text, []byte("true")), bytes.EqualFold(text, []byte("false"))
+	n, _ := wholeNumber(s.value)
+	// A record's tallies are its own, and a number under a name such as max_errors is a setting.
+	raised := yes || (in != record && !m.has(limit) && (n > 0 || (s.value[0] == '[' && hasContent(s.value))))
+	s.number = n
+	switch {
+	case m.has(fault | failed):
+		if in == near && m.plain() && !m.has(last|limit) {
+			raised = hasContent(s.value) && !harmless.Match(text)
 		}
-		if string(rel) == `"next"` {
-			w.next = cmp.Or(w.next, "a link in "+w.pointer(depth))
+		if raised && (in == near || (in == aside && m.has(failed))) {
+			r.failed = s
 		}
+	case m.has(partial):
+		if raised {
+			r.partial = s
+		}
+	case m.has(more) || (m.has(next) && (yes || no)):
+		r.noteFlag(m, s, in, (raised || string(text) == "1" || bytes.EqualFold(text, []byte("yes")) || string(text) == "Y") && (in == near || m != more), no || string(text) == "0")
+	case m.has(next):
+		r.noteNext(m, s, in)
+	case in != near:
+		if clear && m.has(total) && m.has(noun|pages) && !r.whole {
+			r.noteNumber(m, s)
+		}
+	case m.has(good):
+		if no && !m.has(unknown) {
+			r.failed = s
+		}
+	case (m.has(done) || (m.has(last) && m.plain())) && (yes || no):
+		r.noteFlag(m, s, in, no, yes)
+	case !m.plain():
+	case m.has(cursor) || (m.has(token) && m.has(paged|section)):
+		// Past the first page it may be the page's own. An offset is a cursor only if it starts with a letter.
+		if r.number == 1 && r.rows > 0 && !r.next.found() && hasContent(s.value) && s.value[0] != '{' && (!m.has(offset) || (text[0]|0x20)-'a' < 26) {
+			r.next = s
+		}
+	case m.has(total|count|pages|limit) || (m.has(paged) && m.has(size|last)):
+		r.noteNumber(m, s)
+	case m.has(section):
+		if link := relNext(s.value); link != nil {
+			r.next = sign{at: s.at, value: link}
+		}
+	case s.value[0] == '{' || s.value[0] == '[':
+	case m.has(state):
+		r.statuses = append(r.statuses, s)
+	case m.has(message):
+		r.messages = append(r.messages, s)
 	}
 }
 
-func (w *envelopeWalk) noteCount(role role, value []byte, depth int) {
-	n, ok := wholeNumber(value)
-	if value[0] == '{' { // as Elasticsearch has it, which may stop counting
-		if n, ok = wholeNumber(jsonpick.Find(value, "/value")); string(jsonpick.Find(value, "/relation")) == `"gte"` {
-			n++
+// noteFlag takes a sign of more rows from anywhere, but one of the end only from
+// near: elsewhere it may speak of another list.
+func (r *reader) noteFlag(m meaning, s sign, in scope, isMore, isLast bool) {
+	switch {
+	case isMore:
+		r.more = s
+	case !isLast || in != near || !m.plain():
+	case m.has(several):
+		r.end = stated
+	default:
+		r.end = max(r.end, hinted)
+	}
+}
+
+func (r *reader) noteNext(m meaning, s sign, in scope) {
+	s.value = target(s.value)
+	aboutPages := m.has(paged|cursor|token|section) || isURL(s.value)
+	switch {
+	case (in != near || !m.plain()) && (!aboutPages || !m.has(several)):
+	case hasContent(s.value):
+		r.next = s
+	case in == near:
+		r.end = max(r.end, hinted)
+	}
+}
+
+func (r *reader) noteNumber(m meaning, s sign) {
+	var ok bool
+	if s.number, ok = wholeNumber(s.value); s.value[0] == '{' { // Elasticsearch may stop counting.
+		if s.number, ok = wholeNumber(jsonpick.Find(s.value, "/value")); string(jsonpick.Find(s.value, "/relation")) == `"gte"` {
+			s.number++
 		}
 	}
 	switch {
 	case !ok:
-	case role == pageSize:
-		w.size = count{name: w.pointer(depth), rows: n}
-	case role == pageCount:
-		w.pages.raise(count{w.pointer(depth), n, true})
-	case !w.rule.NoTotal:
-		w.namedTotal = w.namedTotal || role == firmTotal
-		w.total.raise(count{w.pointer(depth), n, role == firmTotal || n > w.rows})
+	case m.has(paged) && m.has(last):
+		if r.rule.Paging.Style == definition.PagingPage {
+			s.number += 1 - r.rule.Paging.Start
+		}
+		r.pages.raise(s)
+	case m.has(limit) || (m.has(paged) && m.has(size)):
+		r.size = s
+	case m.has(paged | pages):
+		r.pages.raise(s)
+	default:
+		s.firm = m.has(several) && m.has(total)
+		r.total.raise(s)
 	}
 }
 
-// hasContent reports whether a value is more than a way of writing "none".
-func hasContent(value []byte) bool {
-	if jsonpick.Blank(value) {
-		return false
+// at returns the JSON at a place in the reply, or nil. A header's text is a
+// string, and that of Content-Range is its total.
+func (p *page) at(place definition.Place) []byte {
+	switch {
+	case place == "":
+		return nil
+	case !place.IsHeader():
+		return jsonpick.Find(p.envelope, jsonpick.Pointer(place))
 	}
-	if value[0] == '{' || value[0] == '[' {
-		return len(bytes.TrimSpace(value[1:len(value)-1])) > 0
+	text := cmp.Or(p.header.Get(string(place)), "null")
+	if place == "Content-Range" {
+		text = text[strings.LastIndexByte(text, '/')+1:]
 	}
-	text := string(jsonpick.Text(value))
-	return text != "false" && text != "0"
-}
-
-// wholeNumber reads a count, which some sources write as a string or as 25.0.
-func wholeNumber(value []byte) (int, bool) {
-	text := jsonpick.Text(value)
-	if len(text) == 0 || text[0]-'0' > 9 {
-		return 0, false
+	if text == "null" {
+		return []byte(text)
 	}
-	n, err := strconv.Atoi(string(bytes.TrimSuffix(text, []byte(".0"))))
-	return n, err == nil
-}
-
-func length(array []byte) (n int) {
-	for range jsonpick.Members(array) {
-		n++
-	}
-	return n
+	return quote(text)
 }

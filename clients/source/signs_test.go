@@ -13,25 +13,38 @@ import (
 
 func TestSignsInTheEnvelope(t *testing.T) {
 	for members, want := range map[string]string{
-		`"has_more":true`:                                "error: /has_more says that there is more; add paging",
-		`"HasMore":"true"`:                               "error: /HasMore",
-		`"done":false`:                                   "error: /done",
-		`"incomplete_results":true`:                      "error: /incomplete_results",
-		`"next":"https://a.example/?page=2"`:             "error: use paging: {next: /next}",
-		`"nextPageToken":"abc"`:                          "error: use paging: {cursor: {param: NAME, from: /nextPageToken}}",
-		`"paging":{"next":{"after":"7"}}`:                "error: /paging/next",
-		`"paging":{"cursors":{"after":"7"}}`:             "error: /paging/cursors/after",
-		`"anything":{"at":{"next_cursor":7}}`:            "error: /anything/at/next_cursor",
-		`"links":[{"rel":"next","href":"/b"}]`:           "error: a link in /links",
-		`"offset":"itr7/rec9"`:                           "error: use paging: {cursor: {param: NAME, from: /offset}}",
-		`"offset":"20"`:                                  tenths(1),
-		`"offset":"+02:00"`:                              tenths(1),
-		`"total":2`:                                      "error: /total is 2, and 1 rows were read",
-		`"meta":{"count":"2"}`:                           "error: add total: none",
-		`"@odata.count":2`:                               "error: /@odata.count",
-		`"total":{"value":9,"relation":"eq"}`:            "error: /total is 9",
-		`"meta":{"total_pages":2}`:                       "error: /meta/total_pages is 2",
-		`"meta":{"current_page":1,"last_page":2}`:        "error: /meta/last_page is 2",
+		`"has_more":true`:                                 "error: /has_more says that there is more; add paging",
+		`"HasMore":"true"`:                                "error: /HasMore",
+		`"done":false`:                                    "error: /done",
+		`"incomplete_results":true`:                       "error: /incomplete_results",
+		`"next":"https://a.example/?page=2"`:              "error: use paging: {next: /next}",
+		`"nextPageToken":"abc"`:                           "error: use paging: {cursor: {param: NAME, from: /nextPageToken}}",
+		`"paging":{"next":{"after":"7"}}`:                 "error: /paging/next",
+		`"paging":{"cursors":{"after":"7"}}`:              "error: /paging/cursors/after",
+		`"anything":{"at":{"next_cursor":7}}`:             "error: /anything/at/next_cursor",
+		`"links":[{"rel":"next","href":"/b"}]`:            "error: use paging: {next: /links}",
+		`"offset":"itr7/rec9"`:                            "error: use paging: {cursor: {param: NAME, from: /offset}}",
+		`"offset":"20"`:                                   tenths(1),
+		`"offset":"+02:00"`:                               tenths(1),
+		`"total":2`:                                       "error: /total is 2, and 1 rows were read",
+		`"meta":{"count":"2"}`:                            "error: add total: none",
+		`"@odata.count":2`:                                "error: /@odata.count",
+		`"total":{"value":9,"relation":"eq"}`:             "error: /total is 9",
+		`"meta":{"total_pages":2}`:                        "error: /meta/total_pages is 2",
+		`"meta":{"current_page":1,"last_page":2}`:         "error: /meta/last_page is 2",
+		`"_shards":{"total":3,"successful":2,"failed":1}`: "error: /_shards/",
+		`"sources":{"total":3,"succeeded":2}`:             "error: /sources/succeeded",
+		`"stats":{"failedPartitions":["a"]}`:              "error: /stats/failedPartitions",
+		`"isPartialResponse":true`:                        "error: /isPartialResponse",
+		`"terminated_early":true`:                         "error: /terminated_early",
+		`"scan_complete":false`:                           "error: /scan_complete",
+		`"moreInvoicesAvailable":"Y"`:                     "error: /moreInvoicesAvailable",
+		`"meta":{"remaining":4}`:                          "error: /meta/remaining",
+		`"errcode":40001`:                                 "error: /errcode",
+		`"_shards":{"total":3,"successful":3,"skipped":1,"failed":0},"timed_out":false`: tenths(1),
+		`"errcode":0,"errmsg":"ok","quota_remaining":9,"hasPreviousPage":true`:          tenths(1),
+		`"nextSyncToken":"a","next_billing_date":"2027-01-01","total_price":9`:          tenths(1),
+		`"account":{"id":7,"failed_logins":3},"allow_partial_results":true`:             tenths(1),
 		`"limit":1`:                                      "error: fill the page",
 		`"error":"secret"`:                               "error: a failure at /error",
 		`"errors":[{"message":"secret"}]`:                "error: a failure at /errors",
@@ -88,6 +101,12 @@ func TestOnlyAProofIsAnAbsence(t *testing.T) {
 		{`{"d":{"v":1}}`, "", "error: no array at /d"},
 		{`{"d":[],"total":5}`, "", "error: /total is 5"},
 		{`{"d":null,"error":{"code":1}}`, "rows_optional: true", "error: a failure at /error"},
+		{`{"Fault":{"Error":[{"code":"3100"}]}}`, "rows_optional: true", "error: a failure at /Fault"},
+		{`{"message":"Try later"}`, "rows_optional: true", "error: a message at /message"},
+		{`{"message":"No records found"}`, "rows_optional: true", "absent"},
+		{`{"d":[],"status":"REQUEST_DENIED"}`, "", "error: a failure at /status"},
+		{`{"d":[],"code":503}`, "", "error: a failure at /code"},
+		{`{"d":{}}`, "rows_optional: true", "absent"},
 		{`"unavailable"`, "rows_optional: true", "error: nothing at /d"},
 		{`[A]`, "rows_optional: true", "error: remove rows"},
 		{`{"d":[`, "", "error: cut off"},
@@ -97,6 +116,18 @@ func TestOnlyAProofIsAnAbsence(t *testing.T) {
 		t.Run(c.body, func(t *testing.T) {
 			requireOutcome(t, c.want, outcomeOf(t, connect(t, summing(t, serve(t, inTurn(c.body)), "rows: /d, "+c.keys)), "x"))
 		})
+	}
+}
+
+func TestOptionalRowsNeedTheirParent(t *testing.T) {
+	for _, c := range []struct{ body, keys, want string }{
+		{`{"QueryResponse":{}}`, "", "absent"},
+		{`{"Problem":{"Code":[1]}}`, "", "error: has no /QueryResponse"},
+		{`{"QueryResponse":"later"}`, "", "error: has no /QueryResponse"},
+		{`{"kind":"list"}`, "require: {/kind: list}", "absent"},
+	} {
+		client, _ := counted(t, replying(c.body), "rows: /QueryResponse/Invoice, rows_optional: true, "+c.keys)
+		requireOutcome(t, c.want, outcomeOf(t, client, "x"))
 	}
 }
 
@@ -111,6 +142,10 @@ func TestRawValues(t *testing.T) {
 		{"", `{"total":500,"status":"error","items":[1]}`, nil},
 		{"", `{"done":false,"next":"ship","pages":320,"more":true}`, nil},
 		{"", `{"items":[1],"total_count":1,"has_more":false}`, nil},
+		{"", `{"error":{"code":0,"message":""},"success":null,"error_count":2,"tests":{"total":9,"successful":8,"failed":1}}`, nil},
+		{"ignore: [/error, /success]", `{"error":"timeout","success":false}`, nil},
+		{"", "error: add ignore: [/success]", []string{`{"success":false}`}},
+		{"", "error: /_shards/", []string{`{"_shards":{"total":3,"successful":2,"failed":1}}`}},
 		{"rows: /d", `{"total":9,"error":"x"}`, []string{`{"d":{"total":9,"error":"x"}}`}},
 		{"rows: /d, paging: {next: /next}", `[1,2,3]`, []string{`{"d":[1,2],"next":"?2"}`, `{"d":[3]}`}},
 		{"", "error: /has_more", []string{`{"d":[1],"has_more":true}`}},

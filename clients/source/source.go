@@ -4,6 +4,7 @@
 //
 //   - a value or an absence comes only from a whole reply: every page was read,
 //     and nothing showed that rows were left out;
+//   - no row that carries an id counts twice, and a load whose pages shift starts again;
 //   - credentials go to the source's own origin only, and into no error;
 //   - pages, bytes and time are bounded, whatever the source sends.
 package source
@@ -15,6 +16,9 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/recalc/recalc/internal/definition"
@@ -26,8 +30,8 @@ import (
 // MaxListed is the most ids in a sweep's listing.
 const MaxListed = 10_000_000
 
-// maxIDList keeps a bulk call's URL under the 8 KB that common servers accept.
-const maxIDList = 7000
+// maxPasses is how often one load reads pages that keep changing.
+const maxPasses = 3
 
 // Config is what a Client needs beside its definition.
 type Config struct {
@@ -47,10 +51,11 @@ type Config struct {
 
 // Page describes one reply.
 type Page struct {
-	URL     string // without the parts that came from variables
+	Method  string
+	URL     string // without the parts that came from variables or replies
 	Status  int
 	Rows    int
-	Dropped int // of Rows, those whose row_key was on an earlier page
+	Dropped int // of Rows, those whose key was on an earlier page
 	Bytes   int64
 	Took    time.Duration
 }
@@ -60,12 +65,17 @@ type Client struct {
 	def           *definition.Definition
 	transport     *http.Transport
 	source, sweep *endpoint
+	log           *slog.Logger
+
+	// reach is the longest list of ids that a bulk source has been seen to read whole.
+	reach      atomic.Int64
+	warnOfList sync.Once
 }
 
 // New reads the definition's key and certificate files. It calls nothing.
 func New(def *definition.Definition, cfg Config) (*Client, error) {
 	cfg.Logger = cmp.Or(cfg.Logger, slog.Default()).With("aggregate", def.Name)
-	c := &Client{def: def}
+	c := &Client{def: def, log: cfg.Logger}
 	if err := c.connect(cfg); err != nil {
 		return nil, fmt.Errorf("aggregate %s: %w", def.Name, err)
 	}
@@ -81,13 +91,15 @@ func (c *Client) connect(cfg Config) (err error) {
 		return err
 	}
 	c.source.single, c.source.absentOn, c.source.limits = source.Bulk == nil, source.AbsentOn, loadLimits
+	c.source.raw = c.def.Raw && source.Bulk == nil
+	c.source.emptyOn204 = source.Bulk != nil || (!c.def.Raw && slices.Contains(source.AbsentOn, http.StatusNoContent))
 	if sweep == nil {
 		return nil
 	}
 	if c.sweep, err = newEndpoint(&sweep.Endpoint, cfg, c.transport); err != nil {
 		return fmt.Errorf("sweep: %w", err)
 	}
-	c.sweep.limits = listLimits
+	c.sweep.listing, c.sweep.limits = true, listLimits
 	return nil
 }
 
@@ -103,36 +115,77 @@ func (c *Client) Load(ctx context.Context, ids []string) []load.Result {
 			continue
 		}
 		to := from + c.oneCall(ids[from:])
-		c.load(ctx, ids[from:to], results[from:to])
+		if to-from == 1 {
+			_, _ = c.load(ctx, ids[from:to], results[from:to]) // The result has the error.
+		} else {
+			c.loadMany(ctx, ids[from:to], results[from:to])
+		}
 		from = to
 	}
 	return results
 }
 
-// oneCall counts the leading ids that can share a call with the first.
-func (c *Client) oneCall(ids []string) int {
-	ids = ids[:min(len(ids), c.def.Source.BulkSize())]
-	for n, size := 1, 0; n < len(ids); n++ {
-		if size += len(definition.EscapeText(ids[n])) + 1; size > maxIDList || c.def.Source.CheckID(ids[n]) != nil {
-			return n
-		}
+// Try is Load for one id, with remarks on what looks like a mistake in the definition.
+func (c *Client) Try(ctx context.Context, id string) (result load.Result, remarks []string) {
+	if err := c.def.Source.CheckID(id); err != nil {
+		return load.Result{Err: err}, nil
 	}
-	return len(ids)
+	reducer, err := c.read(ctx, []string{id})
+	defer reducer.Close()
+	if result = resultOf(reducer, 0, err, time.Now()); result.Err != nil || !reducer.HasRows(0) {
+		return result, nil
+	}
+	if remarks = reducer.Notes(0); c.cutsLists(ctx, id) {
+		remarks = append(remarks, listIsCut)
+	}
+	return result, remarks
 }
 
-func (c *Client) load(ctx context.Context, ids []string, results []load.Result) {
-	reducer := c.def.NewReducer(ids)
+// span is a part of a list of ids.
+type span struct{ from, to int }
+
+// load makes one call. It returns the span from the first id with rows to the
+// last, and the error if the call failed them all.
+func (c *Client) load(ctx context.Context, ids []string, results []load.Result) (read span, err error) {
+	reducer, err := c.read(ctx, ids)
 	defer reducer.Close()
-	err := c.source.read(ctx, c.def.Source.URL.For(ids...), reducer)
 	now := time.Now()
 	for i := range results {
-		switch {
-		case err == nil:
-			value, err := reducer.Value(i, now)
-			results[i] = load.Result{Value: value, Err: excuseCrowding(err)}
-		case !errors.Is(err, errAbsent):
-			results[i].Err = err
+		if results[i] = resultOf(reducer, i, err, now); err == nil && reducer.HasRows(i) {
+			if read.to == 0 {
+				read.from = i
+			}
+			read.to = i + 1
 		}
+	}
+	return read, err
+}
+
+func resultOf(reducer *reduce.Reducer, i int, err error, now time.Time) load.Result {
+	switch {
+	case errors.Is(err, errAbsent):
+		return load.Result{}
+	case err != nil:
+		return load.Result{Err: err}
+	}
+	value, err := reducer.Value(i, now)
+	return load.Result{Value: value, Err: excuseCrowding(err)}
+}
+
+// read reduces all the pages of ids, and starts again if they shift.
+func (c *Client) read(ctx context.Context, ids []string) (*reduce.Reducer, error) {
+	var course uint64
+	for n := 1; ; n++ {
+		reducer := c.def.NewReducer(ids)
+		p := c.source.newPass(ids, reducer)
+		err := p.run(ctx)
+		if err == nil && p.doubtful() && p.course != course {
+			course, err = p.course, p.explain(errShifted)
+		}
+		if n == maxPasses || !errors.Is(err, errShifted) {
+			return reducer, err
+		}
+		reducer.Close()
 	}
 }
 
@@ -146,7 +199,12 @@ func (c *Client) List(ctx context.Context, each func(id string) error) error {
 	if !c.def.Source.URL.SameOrigin(c.sweep.URL.For()) {
 		ctx = load.WithTurns(ctx, nil) // another server does not count against the source's rate
 	}
-	return c.sweep.read(ctx, c.sweep.URL.For(), &listing{sweep: c.def.Sweep, each: each})
+	p := c.sweep.newPass(nil, &listing{sweep: c.def.Sweep, each: each})
+	err := p.run(ctx)
+	if errors.Is(err, errShifted) || (err == nil && (p.shifted != nil || p.doubtful())) {
+		return load.ErrIncomplete
+	}
+	return err
 }
 
 // listing passes on the ids in a sweep's rows.

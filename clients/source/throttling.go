@@ -1,30 +1,55 @@
 package source
 
 import (
+	"bytes"
 	"cmp"
 	"net/http"
 	"net/mail"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/recalc/recalc/internal/definition"
 )
 
 // maxHold is the longest that one reply can stop the calls.
 const maxHold = time.Hour
 
 var (
-	rateLimitText = regexp.MustCompile(`(?i)rate.?limit|too many requests|throttl|quota.?exceeded|request.?limit.?exceeded`)
+	rateLimitText = regexp.MustCompile(`(?i)rate.?limit|too many (requests|calls)|throttl(ed|ing)|quota.?exceeded|(request|call|query)s?.?limit`)
+	// Addresses are left out of a reply's text: any error may link to a page on rate limits.
+	addresses = regexp.MustCompile(`https?:[^\s"]+`)
 	// noneLeft is the RateLimit header of the IETF drafts, once the quota is used up.
 	noneLeft = regexp.MustCompile(`\b(?:r|remaining)=0\s*[;,]\s*(?:t|reset)=(\d+)`)
 )
 
-// throttling reports how long a refusal asks to be left alone, and whether it is a rate limit.
-func throttling(resp *http.Response, body []byte, now time.Time) (wait time.Duration, throttled bool) {
-	status, header := resp.StatusCode, resp.Header
-	if status != http.StatusTooManyRequests && status != http.StatusForbidden && status != http.StatusServiceUnavailable {
+// throttling reports whether the page is a rate limit, and how long it asks to be
+// left alone. text is its body, or under 200 the failure that it reports.
+func (p *pass) throttling(text []byte) (wait time.Duration, throttled bool) {
+	status, header := p.page.status, p.page.header
+	throttled = status == http.StatusTooManyRequests || slices.ContainsFunc(p.rule.ThrottledOn, func(reply definition.Reply) bool {
+		_, ok := holds(reply.Where, p.page.envelope)
+		return ok && cmp.Or(reply.Status, status) == status
+	})
+	if !throttled && len(text) > 0 && status != http.StatusUnauthorized && status != http.StatusNotFound && status/100 != 3 {
+		for _, id := range p.ids { // An error may quote the id.
+			if rateLimitText.MatchString(id) {
+				text = bytes.ReplaceAll(text, []byte(id), nil)
+			}
+		}
+		throttled = rateLimitText.Match(addresses.ReplaceAll(text, nil))
+	}
+	if !throttled && status != http.StatusForbidden && status != http.StatusServiceUnavailable {
 		return 0, false
 	}
+	wait, limited := askedPause(header, throttled, time.Now())
+	return wait, throttled || (limited && status == http.StatusForbidden)
+}
+
+// askedPause returns the pause that a refusal's headers ask for, and whether they show a limit.
+func askedPause(header http.Header, throttled bool, now time.Time) (wait time.Duration, limited bool) {
 	// A time is measured against the source's clock, which may differ from ours.
 	if date, err := http.ParseTime(header.Get("Date")); err == nil {
 		now = date
@@ -40,11 +65,10 @@ func throttling(resp *http.Response, body []byte, now time.Time) (wait time.Dura
 	case quota != nil:
 		wait, asked = parseWait(quota[1], time.Second, now)
 	// With calls remaining, the reset belongs to another limit than the one that was met.
-	case remaining == "0", remaining == "" && status == http.StatusTooManyRequests:
+	case remaining == "0", remaining == "" && throttled:
 		wait, _ = parseWait(firstOf(header, "X-Ratelimit-Reset-After", "X-Ratelimit-Reset", "X-Rate-Limit-Reset", "Ratelimit-Reset"), time.Second, now)
 	}
-	return wait, status == http.StatusTooManyRequests ||
-		(status == http.StatusForbidden && (asked || remaining == "0" || rateLimitText.Match(body)))
+	return wait, asked || remaining == "0"
 }
 
 func firstOf(header http.Header, names ...string) (value string) {

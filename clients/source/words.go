@@ -2,100 +2,120 @@ package source
 
 import "strings"
 
-// role is what a key of an envelope, or a header, says about the rows.
-type role int
+// meaning is the set of the kinds of word in a key or a header's name. Names are
+// judged by their words, so has_more, hasMoreItems and X-More-Available are one sign.
+type meaning uint32
 
 const (
-	failure      role = iota + 1 // content here is an error
-	success                      // false is an error
-	outcome                      // "error" or "fail" is an error
-	incomplete                   // true: rows are missing, and no page has them
-	hasMore                      // true: pages follow
-	isLast                       // false: pages follow
-	lastPage                     // likewise, or the number of the last page
-	nextPage                     // a link, cursor or page number; empty on the last page
-	cursor                       // likewise, but perhaps the present page's own
-	offset                       // a cursor if it starts with a letter, as Airtable's does
-	total                        // rows on all pages, or perhaps on this one
-	firmTotal                    // rows on all pages
-	pageCount                    // pages in all
-	pageSize                     // most rows on one page
-	section                      // an object about paging
-	contentRange                 // 0-24/319
+	fault   meaning = 1 << iota // error
+	failed                      // failed, errors
+	partial                     // incomplete
+	more                        // more, truncated
+	next                        // next
+	good                        // ok, successful
+	done                        // complete
+	last                        // last, end
+	cursor                      // cursor, after
+	offset                      // offset
+	token                       // token, which may be a credential
+	total                       // total, found
+	count                       // count
+	paged                       // page
+	pages                       // pages
+	size                        // size
+	limit                       // limit, per
+	state                       // status, code
+	message                     // message
+	section                     // meta, links
+	noun                        // results
+	filler                      // has, is
+	mute                        // a word after which the others mean something else: rate, previous
+	unknown                     // any other word
+	several                     // the name has two words or more
 )
 
-type word struct {
-	role role
-	// anywhere marks a word that can mean nothing else. The others count only
-	// beside the rows and in sections.
-	anywhere bool
-}
-
-// words holds keys in lower case, without punctuation.
-var words = func() map[string]word {
-	words := map[string]word{}
-	for _, group := range []struct {
-		word
-		keys string
-	}{
-		{word{failure, false}, "error errors odataerror errormessage errormessages"},
-		{word{success, false}, "ok success"},
-		{word{outcome, false}, "status"},
-		{word{incomplete, true}, "incompleteresults incompletesearch"},
-		{word{incomplete, false}, "timedout partial ispartial"},
-		{word{hasMore, true}, "hasmore hasmoreresults hasmorepages hasmoreitems hasnext hasnextpage moreresults morerecords moreitemsincollection istruncated exceededtransferlimit"},
-		{word{hasMore, false}, "more truncated"},
-		{word{isLast, true}, "islastpage"},
-		{word{isLast, false}, "last islast done endofstream"},
-		{word{lastPage, false}, "lastpage"},
-		{word{nextPage, true}, "nextpage nextpageurl nextpageuri nextpagelink nextpagetoken nextpagecursor nextcursor nexttoken nextlink odatanextlink " +
-			"nextrecordsurl nextoffset nextmarker nextcontinuationtoken continuationtoken lastevaluatedkey"},
-		{word{nextPage, false}, "next nexturl nexturi nexthref nextkey nextstart hydranext continuation continue"},
-		{word{cursor, false}, "cursor after aftercursor endcursor scrollid"},
-		{word{offset, false}, "offset"},
-		{word{total, false}, "total count items"},
-		{word{firmTotal, true}, "totalelements totalresults totalrecords totalentries totalrows totalhits totaldocs odatacount hydratotalitems numfound nbhits"},
-		{word{firmTotal, false}, "totalcount totalitems totalsize"},
-		{word{pageCount, true}, "totalpages nbpages"},
-		{word{pageCount, false}, "pages pagecount numpages"},
-		{word{pageSize, false}, "limit perpage pagesize maxresults"},
-		{word{section, false}, "meta metadata responsemetadata links link paging pagination page pageinfo pager info resultinfo cursors hydraview additionaldata"},
+var words = func() map[string]meaning {
+	words := map[string]meaning{}
+	for kind, list := range map[meaning]string{
+		fault:           "error err errno fault exception",
+		failed:          "errors faults exceptions failed failure failures",
+		partial:         "partial partially incomplete timed timedout terminated aborted interrupted degraded unreachable unprocessed",
+		more:            "more truncated exceeded reached capped limited omitted overflow remaining",
+		next:            "next continuation continue",
+		next | cursor:   "evaluated",
+		good:            "ok success successful succeeded responded",
+		done:            "done complete completed finished",
+		last:            "last end final",
+		cursor:          "cursor after scroll bookmark",
+		cursor | offset: "offset",
+		token:           "token marker",
+		total:           "total found hits matches",
+		count:           "count num nb items",
+		paged:           "page",
+		pages:           "pages",
+		size:            "size",
+		limit:           "limit per max",
+		state:           "status code stat outcome",
+		state | noun:    "result",
+		message:         "message messages msg detail reason description",
+		section:         "meta metadata link links paging pagination pageable pager info information cursors view additional shards clusters",
+		noun:            "results records rows entries elements docs documents resources objects",
+		filler:          "has have is was are any all of in out early available exists url uri href key id index start batch number item record row data collection stream response search query transfer return ret odata hydra x ms wp",
+		mute:            "rate ratelimit quota credits requests previous prev before allow ignore include no not sync",
 	} {
-		for key := range strings.FieldsSeq(group.keys) {
-			words[key] = group.word
+		for word := range strings.FieldsSeq(list) {
+			words[word] = kind
 		}
 	}
 	return words
 }()
 
-// wordOf looks a key up, so that has_more, hasMore and Has-More are one word.
-func wordOf(key []byte) word {
+// meaningOf splits a name at punctuation and where lower case turns to upper. In
+// a reply whose rows are at /orders, rowsName makes "order" and "orders" known words.
+func meaningOf[Name string | []byte](name Name, rowsName string) (m meaning) {
 	var buffer [32]byte
-	letters := buffer[:0]
-	for _, c := range key {
-		if len(letters) == len(buffer) {
-			return word{}
+	word := buffer[:0]
+	for i := 0; i <= len(name); i++ {
+		var c byte
+		if i < len(name) {
+			c = name[i]
 		}
-		if lower := c | 0x20; lower-'a' < 26 {
-			letters = append(letters, lower)
-		} else if c-'0' <= 9 || c >= 0x80 {
-			return word{}
+		letter := (c|0x20)-'a' < 26 || c-'0' <= 9 || c >= 0x80
+		if len(word) > 0 && (!letter || (c-'A' < 26 && name[i-1]-'a' < 26)) {
+			if m != 0 {
+				m |= several
+			}
+			if kind := kindOf(word); kind == unknown && strings.TrimSuffix(rowsName, "s") == strings.TrimSuffix(string(word), "s") {
+				m |= filler
+			} else {
+				m |= kind
+			}
+			word = word[:0]
+		}
+		if letter && len(word) < len(buffer) {
+			word = append(word, c|0x20)
 		}
 	}
-	return words[string(letters)]
+	return m
 }
 
-var headerRoles = map[string]role{
-	"Content-Range":            contentRange,
-	"X-Total-Count":            firmTotal,
-	"X-Total":                  firmTotal,
-	"Total-Count":              firmTotal,
-	"X-Wp-Total":               firmTotal,
-	"X-Pagination-Total-Count": firmTotal,
-	"X-Total-Pages":            pageCount,
-	"X-Wp-Totalpages":          pageCount,
-	"X-Pagination-Page-Count":  pageCount,
-	"X-Next-Page":              nextPage,
-	"X-Next-Cursor":            nextPage,
-	"X-Ms-Continuation":        nextPage,
+// kindOf knows one word, or two or three that are run together, as in continuationtoken.
+func kindOf(word []byte) meaning {
+	if kind := words[string(word)]; kind != 0 {
+		return kind
+	}
+	for cut := 2; cut < min(len(word)-1, len("continuation")+1); cut++ {
+		if first := words[string(word[:cut])]; first != 0 {
+			if rest := kindOf(word[cut:]); rest != unknown {
+				return first | rest | several
+			}
+		}
+	}
+	return unknown
 }
+
+// has reports whether the name has a word of any of the kinds.
+func (m meaning) has(kinds meaning) bool { return m&kinds != 0 }
+
+// plain reports whether every word of the name is known.
+func (m meaning) plain() bool { return !m.has(unknown) }

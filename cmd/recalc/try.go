@@ -87,7 +87,7 @@ func (t *trial) page(p source.Page) {
 	if p.Dropped > 0 {
 		rows += fmt.Sprintf(" (%d seen before)", p.Dropped)
 	}
-	fmt.Fprintf(t.log, "GET %s  %d  %s, %s, %s\n", console.Text(p.URL), p.Status, rows,
+	fmt.Fprintf(t.log, "%s %s  %d  %s, %s, %s\n", p.Method, console.Text(p.URL), p.Status, rows,
 		console.Plural(int(p.Bytes), "byte"), p.Took.Round(100*time.Microsecond))
 }
 
@@ -101,7 +101,10 @@ func (t *trial) load(ctx context.Context, a config.Aggregate, id string) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, cmp.Or(a.LoadTimeout, definition.DefaultLoadTimeout))
 	defer cancel()
-	result := t.client.Load(ctx, []string{id})[0]
+	result, remarks := t.client.Try(ctx, id)
+	for _, remark := range remarks {
+		fmt.Fprintln(t.log, "note:", console.Text(remark))
+	}
 	switch {
 	case result.Err != nil:
 		return result.Err

@@ -50,7 +50,7 @@ func TestCheckAndTry(t *testing.T) {
 
 	o.env = map[string]string{"SHOP": url, "KEY": "s3cr3t", "RECALC_CONFIG": path}
 	o.expect("check", 0, "shop_spend_<id>", "No faults")
-	shown := o.expect("try spend ada", 0, "/orders?of=ada&k=***  200  2 rows", "/more  200  1 row,", "3 rows in 2 calls", `{"id":"ada","total":4.3,`)
+	shown := o.expect("try spend ada", 0, "/orders?of=ada&k=***  200  2 rows", "/***  200  1 row,", "3 rows in 2 calls", `{"id":"ada","total":4.3,`)
 	require.NotContains(t, shown, "s3cr3t")
 	o.expect("try spend bo", 0, "absent\nnull\n")
 	o.expect("try spend cy", exitFailure, "the reply is partial")

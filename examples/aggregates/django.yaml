@@ -9,6 +9,7 @@ aggregates:
       rows: /results
       paging: {next: /next}
       total: /count
+      match: /customer # Django ignores a filter that the view does not declare
     fields:
       orders: {op: count}
       revenue: {op: sum, of: /total}

@@ -4,11 +4,11 @@ service: repos
 aggregates:
   openIssues: # the id is a repository of GITHUB_OWNER
     source:
-      url: ${GITHUB_API_URL:-https://api.github.com}/repos/${GITHUB_OWNER}/{id}/issues?state=open&per_page=100
+      url: ${GITHUB_API_URL:-https://api.github.com}/repos/${GITHUB_OWNER}/{id}/issues?state=open&direction=asc&per_page=100
       auth: {bearer: "${GITHUB_TOKEN}"}
       headers: {Accept: application/vnd.github+json}
-      row_key: /id
       rate: 5000/h
+    load_timeout: 15m # a minute allows only 83 pages at this rate
     fields:
       issues: {op: count, where: {/pull_request/url: null}, optional: true}
       pullRequests: {op: count, of: /pull_request, optional: true}

@@ -12,8 +12,10 @@ aggregates:
       match: /customer
       rate: 20/s
     fields:
-      charges: {op: count, where: {/status: succeeded}}
-      cents: {op: sum, of: /amount, where: {/status: succeeded}, by: /currency}
+      # A charge that is only authorized has succeeded too. The customer has paid captured less refunded.
+      charges: {op: count, where: &paid {/status: succeeded, /captured: true}}
+      captured: {op: sum, of: /amount_captured, where: *paid, by: /currency}
+      refunded: {op: sum, of: /amount_refunded, where: *paid, by: /currency}
     empty: zero
     sweep:
       schedule: "0 3 * * *"

@@ -4,7 +4,6 @@ package definition
 
 import (
 	_ "embed"
-	"net/http"
 	"time"
 
 	"github.com/recalc/recalc/internal/jsonpick"
@@ -52,29 +51,6 @@ func (d *Definition) NewReducer(ids []string) *reduce.Reducer {
 	return d.plan.NewReducer(ids)
 }
 
-// Endpoint is a URL that answers with rows, on one page or many.
-type Endpoint struct {
-	URL     Template
-	Auth    Auth
-	Headers http.Header
-	Timeout time.Duration // of each request, its body included
-	Rows    Pointer
-	Paging  Paging
-	Total   Pointer // the count to check the rows against
-	NoTotal bool    // nothing in the reply's body counts its rows, whatever its name
-	RowKey  Pointer // rows whose key was on an earlier page are dropped
-	// RowsOptional reads a reply with null or nothing at Rows as having no rows.
-	RowsOptional bool
-
-	Layout Layout
-}
-
-// Layout is what to find in each of an endpoint's rows.
-type Layout struct {
-	Picker          jsonpick.Picker
-	RowKey, LastRow int // their slots, or 0
-}
-
 // Source is where an aggregate's rows come from.
 type Source struct {
 	Endpoint
@@ -82,6 +58,7 @@ type Source struct {
 	Quota    string  // if set, Rate is shared by every source that names it
 	AbsentOn []int   // statuses that prove an id absent
 	Match    Pointer // where a row names the id that it must belong to
+	NoMatch  bool    // rows need not name it, whatever their members are called
 	Bulk     *Bulk
 	CAFile   string // certificates to trust beside the system's
 }
@@ -106,27 +83,6 @@ type Sweep struct {
 	Schedule string  // cron expression; empty for a sweep that runs only on demand
 	ID       Pointer // empty when the rows are the ids
 	IDSlot   int     // of ID, in the Layout
-}
-
-// PagingStyle is how the page after this one is asked for.
-type PagingStyle int
-
-// A Link header is followed under every style.
-const (
-	PagingUnset  PagingStyle = iota // a reply that shows it is partial fails
-	PagingNone                      // the reply is all that is wanted
-	PagingNext                      // the URL at From
-	PagingCursor                    // Param set to the value at From, or at LastRow in the last row
-	PagingPage                      // Param counts pages from Start
-	PagingOffset                    // Param counts the rows received
-)
-
-// Paging is an endpoint's rule for further pages.
-type Paging struct {
-	Style               PagingStyle
-	Param               string
-	From, LastRow, More Pointer
-	Start               int
 }
 
 // Auth is how calls prove who makes them. At most one field is set.

@@ -22,7 +22,7 @@ const (
 	defaultBulkSize = 100
 )
 
-var endpointKeys = []string{"url", "auth", "headers", "timeout", "rows", "rows_optional", "paging", "total", "row_key"}
+var endpointKeys = []string{"url", "body", "auth", "headers", "timeout", "rows", "rows_optional", "paging", "total", "row_key", "require", "ignore", "throttled_on"}
 
 func parseSource(n node) Source {
 	m := n.mapping(slices.Concat(endpointKeys, []string{"match", "rate", "quota", "absent_on", "bulk", "ca_file"})...)
@@ -35,11 +35,13 @@ func parseSource(n node) Source {
 	}
 	s.Endpoint = parseEndpoint(m, place, "match")
 	s.Timeout = cmp.Or(s.Timeout, defaultTimeout)
-	s.Match = m.get("match").pointer()
+	if s.NoMatch = m.get("match").says("none"); !s.NoMatch {
+		s.Match = m.get("match").pointer()
+	}
 	for _, item := range m.get("absent_on").items() {
 		status := item.integer(200, 499)
 		switch {
-		case s.Bulk != nil:
+		case s.Bulk != nil && status != http.StatusNoContent:
 			item.failf("one status cannot prove many ids absent; remove it, since an id without rows is absent already")
 		case status != http.StatusNoContent && status < 400, status == http.StatusUnauthorized,
 			status == http.StatusRequestTimeout, status == http.StatusTooManyRequests:
@@ -50,23 +52,34 @@ func parseSource(n node) Source {
 	return s
 }
 
-// parseEndpoint reads what a source and a sweep have in common. The checks on
-// pages (total, row_key and any others named) may also stand inside paging,
-// from where they are lifted into m.
+// parseEndpoint reads what a source and a sweep have in common. place is the
+// placeholder that it must use, if any.
 func parseEndpoint(m mapping, place string, checks ...string) Endpoint {
 	e := Endpoint{
-		Auth:    parseAuth(m.get("auth")),
-		Timeout: m.get("timeout").duration(time.Millisecond),
-		Rows:    m.get("rows").pointerOrRoot(),
-		Paging:  parsePaging(m, append(checks, "total", "row_key")),
+		Auth:         parseAuth(m.get("auth")),
+		Timeout:      m.get("timeout").duration(time.Millisecond),
+		Rows:         m.get("rows").pointerOrRoot(),
+		RowsOptional: m.get("rows_optional").boolean(),
+		Require:      parseWhere(m.get("require")),
+		ThrottledOn:  parseReplies(m.get("throttled_on")),
 	}
-	e.Headers = parseHeaders(m.get("headers"), e.Auth)
-	e.RowsOptional = m.get("rows_optional").boolean()
-	e.RowKey = m.get("row_key").pointer()
+	if n := m.get("body"); n.set() {
+		body := bodyParser{place: place}
+		e.Body = body.parse(n)
+		e.uses = body.uses
+	}
+	e.parseHeaders(m.get("headers"), place)
+	e.Paging = parsePaging(m, e.Body, append(checks, "total", "row_key"))
+	if e.NoRowKey = m.get("row_key").says("none"); !e.NoRowKey {
+		e.RowKey = m.get("row_key").pointer()
+	}
 	if e.NoTotal = m.get("total").says("none"); !e.NoTotal {
-		e.Total = m.get("total").pointer()
+		e.Total = m.get("total").place()
 	}
-	if e.Rows == "" && (e.Total != "" || e.Paging.From != "" || e.Paging.More != "") {
+	for _, item := range m.get("ignore").items() {
+		e.Ignore = append(e.Ignore, item.place())
+	}
+	if e.Rows == "" && (e.Total.inBody() || e.Paging.From.inBody() || e.Paging.More.inBody()) {
 		m.need("rows", "/data")
 	}
 	address := m.need("url", "https://shop.example/customers/"+place)
@@ -75,47 +88,29 @@ func parseEndpoint(m mapping, place string, checks ...string) Endpoint {
 		if e.URL, err = parseTemplate(text, address.yaml.Value, place); err != nil {
 			address.failf("%v", err)
 		}
+		if e.uses = append(e.uses, e.URL.uses(place == "{ids}")...); place != "" && len(e.uses) == 0 {
+			address.failf("has no %s, so every id would get the same rows; add it to the path or the query, or to body outside the text of its query", place)
+		}
 	}
 	return e
 }
 
-func parsePaging(endpoint mapping, checks []string) Paging {
-	n := endpoint.get("paging")
-	if n.says("none") {
-		return Paging{Style: PagingNone}
-	}
-	if n.is(yaml.ScalarNode) {
-		n.reject("use none, {next: POINTER}, {cursor: {...}}, {page: {...}} or {offset: {...}}; a Link header needs no rule")
-	}
-	styles := []string{"next", "cursor", "page", "offset"}
-	m := n.mapping(slices.Concat(styles, checks)...)
-	for _, key := range checks {
-		if inner := m.get(key); inner.set() {
-			if endpoint.get(key).set() {
-				inner.failf("is also set beside paging; keep one")
-			}
-			endpoint.values[key] = inner
+// parseReplies reads a list of statuses, or of mappings with a status, conditions or both.
+func parseReplies(n node) (replies []Reply) {
+	for _, item := range n.items() {
+		var reply Reply
+		if item.is(yaml.MappingNode) {
+			m := item.mapping("status", "where")
+			reply = Reply{Status: m.get("status").integer(200, 599), Where: parseWhere(m.get("where"))}
+		} else {
+			reply.Status = item.integer(200, 599)
 		}
-	}
-	switch rule := m.atMostOne(styles...); rule.key {
-	case "next":
-		return Paging{Style: PagingNext, From: rule.pointer()}
-	case "cursor":
-		c := rule.mapping("param", "from", "last_row", "more")
-		if !c.atMostOne("from", "last_row").set() {
-			c.need("from", "/next_cursor, or last_row: /id")
+		if reply.Status < 400 && len(reply.Where) == 0 {
+			item.failf("every good reply would match; give a status of 400 or more, or add where: {/error/code: 17}")
 		}
-		return Paging{Style: PagingCursor, Param: c.need("param", "cursor").text(),
-			From: c.get("from").pointer(), LastRow: c.get("last_row").pointer(), More: c.get("more").pointer()}
-	case "page":
-		// start has no default: guessing 1 would skip page 0 without a sign.
-		p := rule.mapping("param", "start")
-		return Paging{Style: PagingPage, Param: p.need("param", "page").text(),
-			Start: p.need("start", "1, or 0 if that is the source's first page").integer(0, 1)}
-	case "offset":
-		return Paging{Style: PagingOffset, Param: rule.mapping("param").need("param", "offset").text()}
+		replies = append(replies, reply)
 	}
-	return Paging{}
+	return replies
 }
 
 func parseAuth(n node) Auth {
@@ -171,21 +166,38 @@ func parseOAuth2(n node) *OAuth2 {
 // ownHeaders would, if set by the file, cut a reply short or let it be stale.
 var ownHeaders = []string{"Accept-Encoding", "Cache-Control", "Connection", "Content-Length", "Transfer-Encoding"}
 
-func parseHeaders(n node, auth Auth) http.Header {
-	headers := http.Header{}
+func (e *Endpoint) parseHeaders(n node, place string) {
+	e.Headers, e.IDHeaders = http.Header{}, map[string][]string{}
 	for _, entry := range n.entries() {
-		switch name := http.CanonicalHeaderKey(entry.key); {
-		case !httpguts.ValidHeaderFieldName(name):
-			entry.failf(`not a header's name; use letters, digits and "-"`)
-		case slices.Contains(ownHeaders, name):
-			entry.failf("recalc sets this header itself; remove it")
-		case name == "Authorization" && auth != Auth{}:
+		name, value := headerName(entry, entry.key), headerValue(entry)
+		if value == "" {
+			continue
+		}
+		written := variable.ReplaceAllString(entry.yaml.Value, "")
+		switch err := checkPlaceholders(written, place); {
+		case name == "Authorization" && e.Auth != Auth{}:
 			entry.failf("auth sets this header too; keep one")
+		case err != nil:
+			entry.failf("%v", err)
+		case place == "" || !strings.Contains(written, place):
+			e.Headers.Add(name, value)
+		case name == "Host":
+			entry.failf("an id cannot go in the host; put it in the path or the query")
 		default:
-			headers.Add(name, headerValue(entry))
+			e.IDHeaders[name] = strings.Split(value, place)
+			e.uses = append(e.uses, idUse{whole: value == "{id}"})
 		}
 	}
-	return headers
+}
+
+func headerName(n node, text string) string {
+	name := http.CanonicalHeaderKey(text)
+	if !httpguts.ValidHeaderFieldName(name) {
+		n.failf(`not a header's name; use letters, digits and "-"`)
+	} else if slices.Contains(ownHeaders, name) {
+		n.failf("recalc sets this header itself; remove it")
+	}
+	return name
 }
 
 func headerValue(n node) string {
@@ -244,8 +256,11 @@ func parseSweep(n node, source *Source) *Sweep {
 	if !m.get("headers").set() {
 		s.Headers = source.Headers
 	}
+	if !m.get("throttled_on").set() {
+		s.ThrottledOn = source.ThrottledOn
+	}
 	// A rule that waits for the reply to offer more does no harm to a listing that offers none.
-	if s.Paging.Style == PagingUnset && source.Paging.From != "" {
+	if s.Paging.Style == PagingUnset && source.Paging.From != "" && source.Paging.Into == "" {
 		s.Paging = source.Paging
 	}
 	return s

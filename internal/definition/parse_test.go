@@ -59,6 +59,9 @@ var shapeFaults = map[string]string{
 	withSource("paging: {page: {param: p}}"):                 "start: 1, or 0",
 	withSource("paging: {cursor: {param: c}}"):               "last_row: /id",
 	withSource("absent_on: [500]"):                           "from 200 to 499",
+	withSource(`body: '{"a": 1}'`):                           "without quotes around it",
+	withSource("ignore: [error]"):                            `start each step with "/"`,
+	withSource("paging: {offset: {param: a, header: X-A}}"):  "keep one",
 	withSource("rows:"):                                      "needs a single value",
 	withURL("shop.example/{id}"):                             "not an http:// or https:// URL",
 	withLine("ttl: 1d"):                                      "5m or 24h",
@@ -70,38 +73,47 @@ var shapeFaults = map[string]string{
 }
 
 var meaningFaults = map[string]string{
-	withFields("n: {op: count, times: /q}"):                                     "no effect on a count",
-	withFields("n: {op: count, where: {/v: {gt: 1, gte: 2}}}"):                  "keep one",
-	withFields("n: {op: count, where: {/v: {gt: 1, lt: now}}}"):                 "one limit is a number",
-	withFields("n: {op: count, where: {/v: {gt: '2026-12-05 09:00:00'}}}"):      "without Z or an offset",
-	withFields("n: {op: count, where: {/v: {gt: now-99999w}}}"):                 "over 200 years",
-	withLine(`webhook: {verify: github, secret: ["${NONE:-}", " "], ids: /id}`): "anyone could sign",
-	withLine(`webhook: {verify: standard, secret: "${SECRET}", ids: /id}`):      "whsec_ and then base64",
-	withSource("quota: shop"):                                                   "define it at the top",
-	withSource("quota: shoq") + "\nquotas: {shop: 1/s}":                         "use one of the file's quotas: shop",
-	withSource("quota: shop") + "\n      rate: 1/s\nquotas: {shop: 1/s}":        "cannot be combined with rate",
-	strings.TrimRight(withLine(""), " ") + "quotas: {shop: 1/s}":                "limits nothing",
-	withFields("id: {op: count}"):                                               "rename the id with id_field",
-	withFields("n: {op: count, round: 2}"):                                      "no effect on a count",
-	withFields("n: {op: count, where: {/v: “paid”}}"):                           "curly quotes",
-	withSource("absent_on: [429]"):                                              "does not prove an id absent",
-	withSource("headers: {Cache-Control: x}"):                                   "sets this header itself",
-	withSource(`headers: {X-Key: "${TRICKY}"}`):                                 "line break",
-	withSource("timeout: ${SECRET}"):                                            `"${SECRET}" is not valid`,
-	withURL("${MISSING}/{id}"):                                                  "MISSING is not set; set it, or give a default",
-	withURL("http://h/orders"):                                                  "has no {id}",
-	withURL("http://h/{customer}"):                                              "placeholder that is not filled in",
-	withURL("http://h/{ids}"):                                                   "{ids} together with bulk",
-	withURL("http://{id}.h/"):                                                   "cannot go in the host",
-	withURL("http://me:${SECRET}@h/{id}"):                                       "move them to auth",
-	withURL("http://h/{id}#x"):                                                  "%23",
-	withURL("http://h/{id}?off=5%"):                                             "%25",
-	withLine("fields: raw"):                                                     "already set on line 5",
-	withLine("version: 2"):                                                      "add keys: versioned",
-	withLine("max_stale: 1s\n    batch_delay: 2s"):                              "must exceed batch_delay",
-	withLine("sweep: {url: 'http://other/all'}"):                                "not sent to another origin",
-	withLine("sweep: {url: 'http://h/all', schedule: 'TZ=UTC'}"):                "five cron fields",
-	withLine("sweep: {url: 'http://h/all', schedule: '0 0 30 2 *'}"):            "never fires",
+	withFields("n: {op: count, times: /q}"):                                             "no effect on a count",
+	withFields("n: {op: count, where: {/v: {gt: 1, gte: 2}}}"):                          "keep one",
+	withFields("n: {op: count, where: {/v: {gt: 1, lt: now}}}"):                         "one limit is a number",
+	withFields("n: {op: count, where: {/v: {gt: '2026-12-05 09:00:00'}}}"):              "without Z or an offset",
+	withFields("n: {op: count, where: {/v: {gt: now-99999w}}}"):                         "over 200 years",
+	withLine(`webhook: {verify: github, secret: ["${NONE:-}", " "], ids: /id}`):         "anyone could sign",
+	withLine(`webhook: {verify: standard, secret: "${SECRET}", ids: /id}`):              "whsec_ and then base64",
+	withSource("quota: shop"):                                                           "define it at the top",
+	withSource("quota: shoq") + "\nquotas: {shop: 1/s}":                                 "use one of the file's quotas: shop",
+	withSource("quota: shop") + "\n      rate: 1/s\nquotas: {shop: 1/s}":                "cannot be combined with rate",
+	strings.TrimRight(withLine(""), " ") + "quotas: {shop: 1/s}":                        "limits nothing",
+	withFields("id: {op: count}"):                                                       "rename the id with id_field",
+	withFields("n: {op: count, round: 2}"):                                              "no effect on a count",
+	withFields("n: {op: count, where: {/v: “paid”}}"):                                   "curly quotes",
+	withSource("absent_on: [429]"):                                                      "does not prove an id absent",
+	withSource("headers: {Cache-Control: x}"):                                           "sets this header itself",
+	withSource(`headers: {X-Key: "${TRICKY}"}`):                                         "line break",
+	withSource(`headers: {X-Of: "{customer}"}`):                                         "placeholder that is not filled in",
+	withSource(`headers: {Host: "{id}.h"}`):                                             "cannot go in the host",
+	withSource(`body: {query: '{ customer(id: "{id}") { name } }'}`):                    "never written into a query's text",
+	withSource(`body: {of: {id}}`):                                                      `put quotes around "{id}"`,
+	withSource(`body: {of: "{ids}"}`):                                                   "{ids} is not filled in",
+	withSource(`body: &a {of: *a}`):                                                     "nests over 64",
+	withSource("paging: {offset: {into: /from}}"):                                       "add body, or use param",
+	withSource("throttled_on: [200]"):                                                   "every good reply",
+	withLine(`sweep: {url: "http://h/", body: {a: 1}, paging: {offset: {into: /a/b}}}`): "body has something else there",
+	withSource("timeout: ${SECRET}"):                                                    `"${SECRET}" is not valid`,
+	withURL("${MISSING}/{id}"):                                                          "MISSING is not set; set it, or give a default",
+	withURL("http://h/orders"):                                                          "has no {id}",
+	withURL("http://h/{customer}"):                                                      "placeholder that is not filled in",
+	withURL("http://h/{ids}"):                                                           "{ids} together with bulk",
+	withURL("http://{id}.h/"):                                                           "cannot go in the host",
+	withURL("http://me:${SECRET}@h/{id}"):                                               "move them to auth",
+	withURL("http://h/{id}#x"):                                                          "%23",
+	withURL("http://h/{id}?off=5%"):                                                     "%25",
+	withLine("fields: raw"):                                                             "already set on line 5",
+	withLine("version: 2"):                                                              "add keys: versioned",
+	withLine("max_stale: 1s\n    batch_delay: 2s"):                                      "must exceed batch_delay",
+	withLine("sweep: {url: 'http://other/all'}"):                                        "not sent to another origin",
+	withLine("sweep: {url: 'http://h/all', schedule: 'TZ=UTC'}"):                        "five cron fields",
+	withLine("sweep: {url: 'http://h/all', schedule: '0 0 30 2 *'}"):                    "never fires",
 }
 
 func TestFaultsGiveTheLineAndTheFix(t *testing.T) {
@@ -144,7 +156,7 @@ keys: versioned
 aggregates:
   spend: &spend
     source:
-      url: ${BASE}/orders?customer={id}&q=a b
+      url: ${BASE}/orders?customer={id}&q[x]=a b
       auth: {basic: {username: "${USER:-recalc}", password: "${TRICKY}"}}
       rows: /data
       paging: {next: /links/next, total: /count}
@@ -164,9 +176,9 @@ func TestAFileIsReadAsWritten(t *testing.T) {
 		file, err := parse(text)
 		require.NoError(t, err)
 		spend, again := file.Aggregates[0], file.Aggregates[1]
-		require.Equal(t, "https://shop.example/orders?customer=a%2Fb&q=a%20b", spend.Source.URL.For("a/b").String())
+		require.Equal(t, "https://shop.example/orders?customer=a%2Fb&q%5Bx%5D=a%20b", spend.Source.URL.For("a/b").String())
 		require.Equal(t, &Basic{"recalc", "a\nb: {c}, #d"}, spend.Source.Auth.Basic)
-		require.Equal(t, []any{10.0, Pointer("/count"), "conf/ca.pem", new(time.Duration), 2 * time.Minute},
+		require.Equal(t, []any{10.0, Place("/count"), "conf/ca.pem", new(time.Duration), 2 * time.Minute},
 			[]any{spend.Source.Rate, spend.Source.Total, spend.Source.CAFile, spend.BatchDelay, spend.LoadTimeout})
 		require.Equal(t, []any{spend.Source.Auth, spend.Source.Paging}, []any{spend.Sweep.Auth, spend.Sweep.Paging})
 		require.Equal(t, []any{1, 3, spend.Fields}, []any{spend.Version, again.Version, again.Fields})

@@ -51,6 +51,8 @@ func TestTheSchemaHasTheParsersKeys(t *testing.T) {
 		"/definitions/source":                 withSource("x: 1"),
 		"/definitions/source/properties/bulk": withSource("bulk: {x: 1}"),
 		paging:                                withSource("paging: {x: 1}"),
+		paging + "/properties/next/anyOf/1":   withSource("paging: {next: {x: 1}}"),
+		"/definitions/reply/anyOf/1":          withSource("throttled_on: {x: 1}"),
 		paging + "/properties/cursor":         withSource("paging: {cursor: {x: 1}}"),
 		paging + "/properties/page":           withSource("paging: {page: {x: 1}}"),
 		paging + "/properties/offset":         withSource("paging: {offset: {x: 1}}"),

@@ -2,7 +2,6 @@ package definition
 
 import (
 	"errors"
-	"fmt"
 	"net/url"
 	"regexp"
 	"slices"
@@ -14,10 +13,8 @@ import (
 type Template struct {
 	origin      url.URL
 	path, query []string // the escaped text around each place
-	hidden      []string // path segments and query values that came from variables
+	shown       []string // the same for both together, without the values of variables
 }
-
-var placeholder = regexp.MustCompile(`\{+ *[A-Za-z_]\w* *\}+`)
 
 var errNotHTTP = errors.New("not an http:// or https:// URL with a host")
 
@@ -25,16 +22,14 @@ func isHTTP(u *url.URL) bool {
 	return (u.Scheme == "http" || u.Scheme == "https") && u.Hostname() != ""
 }
 
-// parseTemplate reads text, in which place ("{id}", "{ids}" or none) must
+// parseTemplate reads text, in which place ("{id}", "{ids}" or none) may
 // appear. written is text before its variables were filled in.
 func parseTemplate(text, written, place string) (Template, error) {
 	var t Template
-	scheme, rest, _ := strings.Cut(text, "://")
-	end := strings.IndexAny(rest+"/", "/?")
-	host, rest := rest[:end], rest[end:]
-	origin, err := url.Parse(scheme + "://" + host)
+	start, rest := cutOrigin(text)
+	origin, err := url.Parse(start)
 	switch {
-	case strings.Contains(host, "{"):
+	case strings.Contains(start, "{"):
 		return t, errors.New("an id cannot go in the host; put it in the path or the query")
 	case err != nil || !isHTTP(origin):
 		return t, errNotHTTP
@@ -45,40 +40,41 @@ func parseTemplate(text, written, place string) (Template, error) {
 	case strings.Count(rest, "?") > 1 && strings.Count(written, "?") == 1:
 		return t, errors.New(`a variable adds a second "?"; give it the URL without a query`)
 	}
-	for _, found := range placeholder.FindAllString(rest, -1) {
-		if place == "" {
-			return t, errors.New("lists every id, so it takes no placeholder")
-		}
-		if strings.TrimRight(found, "}")+"}" != place {
-			return t, errors.New("has a placeholder that is not filled in; use {id}, or {ids} together with bulk")
-		}
-	}
-	if !strings.Contains(rest, place) {
-		return t, fmt.Errorf("has no %s, so every id would get the same rows; add it to the path or the query", place)
+	if err := checkPlaceholders(rest, place); err != nil {
+		return t, err
 	}
 	path, query, _ := strings.Cut(rest, "?")
 	t.origin, t.path, t.query = *origin, splitAround(path, place), splitAround(query, place)
 	if _, err := url.PathUnescape(strings.Join(slices.Concat(t.path, t.query), "_")); err != nil {
 		return t, errors.New(`has a "%" that starts no escape; write it as %25`)
 	}
-	for _, part := range urlPart.FindAllString(rest, -1) {
-		if !strings.Contains(written, part) {
-			t.hidden = append(t.hidden, EscapeURL(part))
-		}
+	_, shown := cutOrigin(variable.ReplaceAllString(strings.TrimSpace(written), Hidden+"$3"))
+	if shownPath, _, _ := strings.Cut(shown, "?"); strings.Count(shownPath, "/") < strings.Count(path, "/") && !strings.Contains(shownPath, Hidden) {
+		shown = "/" + Hidden + shown // The variable that gives the origin has a path too.
 	}
+	t.shown = splitAround(secretParam.ReplaceAllString(shown, "$1="+Hidden), place)
 	return t, nil
 }
 
+func cutOrigin(address string) (origin, rest string) {
+	end := len(originSyntax.FindString(address))
+	return address[:end], address[end:]
+}
+
+// Hidden stands for a part of a URL that may be a credential.
+const Hidden = "***"
+
 var (
-	urlPart     = regexp.MustCompile(`[^/?&=]+`)
-	secretParam = regexp.MustCompile(`(?i)([?&][^=&]*(?:token|key|secret|password|signature|sig|auth|credential))=[^&]*`)
-	unsafe      = regexp.MustCompile(`[^A-Za-z0-9\-._~!$&'()*+,;=:@/?%\[\]]`)
+	originSyntax = regexp.MustCompile(`^([^/?]*://)?[^/?]*`)
+	secretParam  = regexp.MustCompile(`(?i)([?&][^=&]*(?:token|key|secret|password|signature|sig|auth|credential))=[^&]*`)
+	unsafe       = regexp.MustCompile(`[^A-Za-z0-9\-._~!$&'()*+,;=:@/?%]`)
+	wholeValue   = regexp.MustCompile(`(^|&)[^&=]+=$`)
 )
 
 // EscapeURL escapes what people and servers leave unescaped in a path or query,
-// such as the spaces of an OData filter.
+// such as the spaces of an OData filter and the brackets of filter[author].
 func EscapeURL(s string) string {
-	if !strings.ContainsFunc(s, func(r rune) bool { return r <= ' ' || r > 'z' || strings.ContainsRune("\"#<>\\^`", r) }) {
+	if !strings.ContainsFunc(s, func(r rune) bool { return r <= ' ' || r > 'z' || strings.ContainsRune("\"#<>[\\]^`", r) }) {
 		return s
 	}
 	return unsafe.ReplaceAllStringFunc(s, EscapeText)
@@ -100,42 +96,22 @@ func splitAround(s, place string) []string {
 	return parts
 }
 
-// CheckID refuses an id that would change the meaning of the URL.
-func (s *Source) CheckID(id string) error {
-	switch {
-	case id == "":
-		return errors.New("the id is empty")
-	case (id == "." || id == "..") && len(s.URL.path) > 1:
-		return fmt.Errorf("the id %q cannot go in a URL's path", id)
-	case s.Bulk != nil && strings.Contains(id, ","):
-		return errors.New("an id with a comma cannot go in a list of ids")
+// uses describes the template's places. A list of ids is never a whole value.
+func (t *Template) uses(list bool) (uses []idUse) {
+	endsAt := func(parts []string, i int, separator string) bool {
+		return strings.HasPrefix(parts[i], separator) || (parts[i] == "" && i == len(parts)-1)
 	}
-	return nil
-}
-
-// WholeID reports whether an id always fills a whole value of the request, so
-// that no text in it can be read as anything else.
-func (s *Source) WholeID() bool {
-	return s.Bulk == nil && fillsWhole(s.URL.path, wholeSegmentStart, "/") && fillsWhole(s.URL.query, wholeValueStart, "&")
-}
-
-var (
-	wholeSegmentStart = regexp.MustCompile(`/$`)
-	wholeValueStart   = regexp.MustCompile(`(^|&)[^&=]+=$`)
-)
-
-// fillsWhole reports whether each place between parts follows start, and is followed by end or by nothing.
-func fillsWhole(parts []string, start *regexp.Regexp, end string) bool {
-	for i := 1; i < len(parts); i++ {
-		if !start.MatchString(parts[i-1]) || (parts[i] != "" && !strings.HasPrefix(parts[i], end)) {
-			return false
-		}
+	for i := 1; i < len(t.path); i++ {
+		uses = append(uses, idUse{whole: !list && strings.HasSuffix(t.path[i-1], "/") && endsAt(t.path, i, "/")})
 	}
-	return true
+	for i := 1; i < len(t.query); i++ {
+		before, _ := url.QueryUnescape(t.query[i-1]) // parseTemplate has checked the escapes.
+		uses = append(uses, idUse{whole: !list && wholeValue.MatchString(t.query[i-1]) && endsAt(t.query, i, "&"), name: filterBefore(before)})
+	}
+	return uses
 }
 
-// For returns the URL that asks for ids.
-func (t *Template) For(ids ...string) *url.URL {
+func escapeList(ids []string) string {
 	var list strings.Builder
 	for i, id := range ids {
 		if i > 0 {
@@ -143,11 +119,22 @@ func (t *Template) For(ids ...string) *url.URL {
 		}
 		list.WriteString(EscapeText(id))
 	}
-	u := t.origin
-	u.RawPath = strings.Join(t.path, list.String())
+	return list.String()
+}
+
+// For returns the URL that asks for ids.
+func (t *Template) For(ids ...string) *url.URL {
+	u, list := t.origin, escapeList(ids)
+	u.RawPath = strings.Join(t.path, list)
 	u.Path, _ = url.PathUnescape(u.RawPath) // parseTemplate has checked the escapes.
-	u.RawQuery = strings.Join(t.query, list.String())
+	u.RawQuery = strings.Join(t.query, list)
 	return &u
+}
+
+// Show returns the path and query that ask for ids, without what came from a
+// variable, which may be a credential, or is named like one.
+func (t *Template) Show(ids ...string) string {
+	return strings.Join(t.shown, escapeList(ids))
 }
 
 // Origin returns the scheme, host and port.
@@ -168,22 +155,4 @@ func port(u *url.URL) string {
 		return "443"
 	}
 	return "80"
-}
-
-// Redact returns the path and query of u without the parts that came from
-// variables, which may be credentials, or that a link names as one.
-func (t *Template) Redact(u *url.URL) string {
-	return urlPart.ReplaceAllStringFunc(secretParam.ReplaceAllString(u.RequestURI(), "$1=***"), func(part string) string {
-		if slices.ContainsFunc(t.hidden, func(h string) bool { return unescaped(h) == unescaped(part) }) {
-			return "***"
-		}
-		return part
-	})
-}
-
-func unescaped(s string) string {
-	if text, err := url.PathUnescape(s); err == nil {
-		return text
-	}
-	return s
 }

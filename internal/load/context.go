@@ -3,6 +3,7 @@ package load
 import (
 	"context"
 	"reflect"
+	"time"
 
 	"github.com/recalc/recalc/internal/sleep"
 	"github.com/recalc/recalc/internal/traceid"
@@ -82,6 +83,10 @@ func Turn(ctx context.Context, refused error) error {
 	if turns, ok := ctx.Value(turnsKey{}).(Turns); ok {
 		return turns.Next(ctx, refused)
 	}
-	sleep.For(ctx, RefusalOf(refused).Wait)
+	refusal := RefusalOf(refused)
+	if refusal.Throttled && refusal.Wait == 0 { // There is no gate to choose a pause.
+		refusal.Wait = time.Second
+	}
+	sleep.For(ctx, refusal.Wait)
 	return ctx.Err()
 }

@@ -1,0 +1,153 @@
+package source
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/recalc/recalc/internal/jsonpick"
+	"github.com/recalc/recalc/internal/reduce"
+)
+
+// page is one reply, once its rows have been read.
+type page struct {
+	signs
+	number    int // from 1
+	status    int
+	header    http.Header
+	link      string // the Link header's next
+	openRange bool   // a Content-Range has no total
+	envelope  []byte // the reply without its rows
+	array     bool   // the reply had an array of rows
+	whole     bool   // it had another value in their place
+
+	rows, repeats int    // all its rows, and those whose key was on an earlier page
+	seam          int    // of the repeats, those that hold the cursor that was sent
+	digest        uint64 // of its rows, in any order
+	varied        bool   // they are not all alike
+}
+
+var (
+	// harmless matches a status or a message that reports success, or that there are no rows.
+	harmless = regexp.MustCompile(`(?i)^(ok|success\w*|none|20[04]|.*(empty|not.?found).*|(zero|no).?(errors?|results?|data|records?|rows?|more|match\w*|content)\b.*|no \w+ found\.?)$`)
+	// failing matches a status that reports a failure, even beside rows.
+	failing = regexp.MustCompile(`(?i)^(error|fail)$|partial`)
+	// refusing matches one that does so if there are no rows.
+	refusing = regexp.MustCompile(`(?i)err|fail|denied|invalid|unauthori|forbidden|time.?out|unavailable|limit|^[45]\d\d$|^-\d`)
+	// queryFault matches those of GraphQL's messages that quote nothing but the query and the schema.
+	queryFault = regexp.MustCompile(`^(Cannot query field|Unknown (argument|type|fragment)|Field ['"]|Syntax Error|Variable "\$\w+" of (required )?type)`)
+)
+
+// check fails a page that lacks what the file requires, or that reports its own failure.
+func (p *page) check(e *endpoint) error {
+	if pointer, ok := holds(e.Require, p.envelope); !ok {
+		return fmt.Errorf("the reply does not show what require asks for at %s%s", pointer, queryError(p.envelope))
+	}
+	for _, status := range p.statuses {
+		if text := jsonpick.Text(status.value); failing.Match(text) || (p.rows == 0 && !p.whole && refusing.Match(text)) {
+			p.failed = status
+		}
+	}
+	switch {
+	case p.failed.found() && queryError(p.envelope) != "":
+		return fmt.Errorf("the source reports a failure at %s%s", p.failed.at, queryError(p.envelope))
+	case p.failed.found():
+		return fmt.Errorf("the source reports a failure at %s, under status %d; %s", p.failed.at, p.status, orIgnore(p.failed))
+	case p.partial.found():
+		return fmt.Errorf("the reply is partial: the source says so at %s; %s", p.partial.at, orIgnore(p.partial))
+	}
+	return nil
+}
+
+func orIgnore(s sign) string {
+	return fmt.Sprintf("if that means something else here, add ignore: [%s]", s.at)
+}
+
+// holds reports whether a document meets all the conditions, or else where it does not.
+func holds(conditions []reduce.Condition, document []byte) (jsonpick.Pointer, bool) {
+	for _, condition := range conditions {
+		if ok, _ := condition.Holds(jsonpick.Find(document, condition.Pointer)); !ok { // A value that cannot be compared meets nothing.
+			return condition.Pointer, false
+		}
+	}
+	return "", true
+}
+
+// queryError describes the first of a reply's GraphQL errors, without what may
+// hold a row or a credential. It starts with a separator, or is "".
+func queryError(envelope []byte) string {
+	first := jsonpick.Find(envelope, "/errors/0")
+	if text := jsonpick.Text(jsonpick.Find(first, "/message")); queryFault.Match(text) && jsonpick.Find(envelope, "/data") == nil {
+		return fmt.Sprintf(": %.200s", text)
+	}
+	if line, ok := wholeNumber(jsonpick.Find(first, "/locations/0/line")); ok {
+		return fmt.Sprintf(", for line %d of the query", line)
+	}
+	return ""
+}
+
+// checkNoRows decides whether a page with null or nothing at rows proves that
+// there are none. read is the number of rows on the pages before it.
+func (p *page) checkNoRows(e *endpoint, read int) error {
+	parent := e.Rows[:max(strings.LastIndexByte(string(e.Rows), '/'), 0)]
+	switch {
+	case p.total.found() && p.total.number == read:
+	case !e.RowsOptional || (p.envelope[0] != '{' && jsonpick.Find(p.envelope, e.Rows) == nil):
+		return fmt.Errorf("the reply has nothing at %s; %s", e.Rows, p.rowsFix("correct rows, or if that is how the source says there are none, add rows_optional: true"))
+	case len(e.Require) > 0:
+	case !reaches(p.envelope, parent):
+		return fmt.Errorf("the reply has no %s, which should hold the rows; if the source leaves it out when there are none, say with require what a good reply shows", parent)
+	default:
+		return p.doubt()
+	}
+	return nil
+}
+
+// doubt fails a page that has a message in place of its rows.
+func (p *page) doubt() error {
+	for _, message := range p.messages {
+		if hasContent(message.value) && !harmless.Match(jsonpick.Text(message.value)) {
+			return fmt.Errorf("the reply has no rows, and a message at %s; %s", message.at, orIgnore(message))
+		}
+	}
+	return nil
+}
+
+// failure returns the text of a failure under 200, or of a message in place of rows.
+func (p *page) failure() []byte {
+	text := slices.Clone(p.failed.value)
+	if p.failed.found() || (!p.array && !p.whole) {
+		for _, s := range slices.Concat(p.messages, p.statuses) {
+			text = append(text, s.value...)
+		}
+	}
+	return text
+}
+
+// reaches reports whether a document has an object at pointer, or says with a
+// null on the way that there is none. At the top level, null is how failures look.
+func reaches(document []byte, pointer jsonpick.Pointer) bool {
+	for depth, step := range pointer.Steps() {
+		if document = jsonpick.Find(document, jsonpick.Pointer("").Child(step)); string(document) == "null" {
+			return depth > 0
+		}
+	}
+	return len(document) > 0 && (document[0] == '{' || document[0] == '[' || string(document) == "null")
+}
+
+// rowsFix points to the array that the reply does have, if any.
+func (p *page) rowsFix(otherwise string) string {
+	switch {
+	case p.list.number > 0:
+		return "if its rows are at " + p.list.at + ", set rows to that; else " + otherwise
+	case p.envelope[0] == '[':
+		return "it is an array itself, so remove rows"
+	}
+	return otherwise
+}
+
+// errShifted marks a pass over pages that changed while they were read.
+var errShifted = errors.New("the pages overlap, or changed while they were read")

@@ -1,0 +1,255 @@
+package source
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+
+	"github.com/recalc/recalc/internal/definition"
+	"github.com/recalc/recalc/internal/jsonpick"
+	"github.com/recalc/recalc/internal/load"
+)
+
+const addRule = "add paging: with next, cursor, page or offset, or paging: none if one page is all that is wanted"
+
+// maxRepeatedPages is how often a listing may meet a page again, as when a page's worth of rows was added.
+const maxRepeatedPages = 5
+
+// sink takes what a pass finds.
+type sink interface {
+	Row(*jsonpick.Scanner) error
+	// Whole takes a value that stands where an array of rows could.
+	Whole(*jsonpick.Scanner) error
+}
+
+// pass is one reading of an endpoint's pages, from the first to the last.
+type pass struct {
+	pager
+	ids    []string
+	sink   sink
+	stream *jsonpick.Stream
+	body   limitedBody
+	keys   rowKeys
+	filter filterCheck
+
+	firstTotal    sign
+	trueTotal     bool // it is more than a page's own count
+	firstStatuses []sign
+	digests       map[uint64]int // of pages, to their numbers
+	repeatedPages int
+
+	shifted error  // the first sign that the pages changed
+	overlap bool   // row_key has dropped rows
+	course  uint64 // a digest of all pages, in order
+}
+
+// run passes the rows of every page to the sink. Unless it returns nil, they are not all of them.
+func (p *pass) run(ctx context.Context) error {
+	p.stream = p.rule.streams.Get().(*jsonpick.Stream)
+	defer p.rule.streams.Put(p.stream)
+	defer p.keys.allowance.Release()
+	for next := p.start(); next.url != nil; {
+		err := p.fetch(ctx, next)
+		if status, _ := errors.AsType[statusError](err); errors.Is(err, errNoRows) || (p.expectEnd != silent && slices.Contains(pastTheEnd, int(status)) && !load.RefusalOf(err).Throttled) {
+			return nil
+		}
+		if err == nil {
+			next, err = p.turn()
+		}
+		if err != nil {
+			return p.explain(err)
+		}
+	}
+	return nil
+}
+
+// pastTheEnd has the statuses with which sources refuse the page after their last.
+var pastTheEnd = []int{http.StatusNoContent, http.StatusBadRequest, http.StatusNotFound, http.StatusRequestedRangeNotSatisfiable, http.StatusUnprocessableEntity}
+
+// turn judges the page that was just read, and returns the request for the next, if any.
+func (p *pass) turn() (request, error) {
+	page := &p.page
+	if p.noteTotal(); p.repeatsTheLastPage() && (p.shifted == nil || p.rule.listing) {
+		return request{}, nil
+	}
+	p.received, p.kept, p.longest = p.received+page.rows, p.kept+page.rows-page.repeats, max(p.longest, page.rows)
+	if err := cmp.Or(p.releaseHeld(), p.checkStatus(), p.checkRepeats()); err != nil {
+		return request{}, err
+	}
+	// A listing goes on, until it gets only the rows that new ones push past its end.
+	if p.shifted != nil && (!p.rule.listing || (page.rows > 0 && page.repeats == page.rows && page.rows < p.longest)) {
+		return request{}, p.shifted
+	}
+	next, err := p.follow()
+	if err == nil && (next.url != nil || p.rule.RowKey != "") {
+		err = p.keys.endPage()
+	}
+	switch {
+	case err != nil:
+		return next, err
+	case next.url == nil:
+		return next, p.checkWhole()
+	case page.whole:
+		return next, errors.New("the reply has further pages, which can be joined only if rows points to an array")
+	case page.number >= p.rule.limits.pages:
+		return next, fmt.Errorf("the source has over %d pages; ask for larger ones", p.rule.limits.pages)
+	}
+	if int64(page.rows) > p.rule.longest.Load() {
+		p.rule.longest.Store(int64(page.rows))
+	}
+	if p.expect(); p.expectEnd != silent && p.checkWhole() != nil {
+		p.expectEnd = silent
+	}
+	return next, nil
+}
+
+func (p *pass) shift(format string, args ...any) {
+	if p.shifted == nil {
+		p.shifted = fmt.Errorf("%w: %s", errShifted, fmt.Sprintf(format, args...))
+	}
+}
+
+// noteTotal takes a total that changes for a shift. On later pages, some sources
+// count only that page, or the rows from there on.
+func (p *pass) noteTotal() {
+	total, first := p.page.total, p.firstTotal
+	p.trueTotal = p.trueTotal || total.number > p.page.rows && (total.firm || p.page.number == 1)
+	if p.page.number > 1 && p.page.rows > 0 && total.number == p.page.rows {
+		p.rule.pageTotals.Store(true)
+	}
+	switch {
+	case !first.found():
+		p.firstTotal = total
+	case total.found() && total.number != first.number && total.number != p.page.rows && total.number != first.number-p.received:
+		p.shift("%s went from %d to %d", total.at, first.number, total.number)
+	}
+}
+
+// repeatsTheLastPage reports whether a page that was asked for only to confirm the
+// end has nothing new, as with sources that answer the last page for any later one.
+func (p *pass) repeatsTheLastPage() bool {
+	page := &p.page
+	if p.expectEnd != stated || page.rows == 0 {
+		return false
+	}
+	// Rows that are all alike may truly recur, so there the page must also look like the last.
+	doubtful := page.rows > 1 && !page.varied && page.end == silent
+	return (page.repeats == page.rows && !p.counting()) || (p.digests[page.digest] == page.number-1 && !doubtful)
+}
+
+// checkStatus fails an empty page whose status differs from the first page's,
+// which is how some sources fail under 200.
+func (p *pass) checkStatus() error {
+	for _, status := range p.page.statuses {
+		same := func(s sign) bool { return s.at == status.at && bytes.Equal(s.value, status.value) }
+		switch {
+		case p.page.number == 1:
+			p.firstStatuses = append(p.firstStatuses, sign{at: status.at, value: bytes.Clone(status.value)})
+		case p.page.rows == 0 && hasContent(status.value) && !slices.ContainsFunc(p.firstStatuses, same) && (p.promised || !harmless.Match(jsonpick.Text(status.value))):
+			return fmt.Errorf("the page is empty, and %s differs from the first page's; %s", status.at, orIgnore(status))
+		}
+	}
+	return nil
+}
+
+// checkRepeats looks for rows that came before, and for a whole page that did.
+func (p *pass) checkRepeats() error {
+	page := &p.page
+	if page.rows == 0 || !p.keys.active {
+		return nil
+	}
+	if p.digests == nil {
+		p.digests = map[uint64]int{}
+	}
+	earlier := p.digests[page.digest]
+	p.digests[page.digest], p.course = page.number, p.course*31+page.digest
+	// Rows without ids that are all alike may truly recur, so there the source's links or total decide.
+	alike := page.rows > 1 && !page.varied && page.repeats == 0 && (!p.counting() || p.kept <= p.firstTotal.number)
+	// Under an inclusive cursor, each page starts with the rows that ended the one before.
+	inclusive := page.repeats > 0 && page.repeats == page.seam
+	switch {
+	case earlier != 0 && !alike && (!inclusive || page.rows > 1):
+		p.shift("the rows are those of page %d again; check that the source reads the paging param, and that rows include their ids", earlier)
+		if p.repeatedPages++; p.repeatedPages > maxRepeatedPages {
+			return errors.New(p.shifted.Error())
+		}
+	case page.repeats == 0 || inclusive:
+	case p.rule.RowKey != "":
+		p.overlap = true
+	default:
+		p.shift("a row with the same %s came twice; %s", p.keys.pointer, p.overlapFix())
+	}
+	return nil
+}
+
+func (p *pass) overlapFix() string {
+	if rule := p.rule.Paging; rule.Style == definition.PagingOffset && rule.Start == 0 {
+		return "sort by a unique key, add start: 1 if offsets count from 1, or add row_key if the source repeats rows by design"
+	}
+	return "sort by a unique key, or add row_key if the source repeats rows by design"
+}
+
+// checkWhole looks at the last page for signs that rows are missing.
+func (p *pass) checkWhole() error {
+	rule, page, total := p.rule, &p.page, p.firstTotal
+	fix, rows := "check paging", p.kept
+	if rule.Paging.Style == definition.PagingUnset {
+		fix = addRule
+	}
+	if page.whole {
+		rows = page.list.number
+	}
+	switch {
+	case rule.Paging.Style == definition.PagingNone && rule.Total == "":
+		return nil
+	case rule.Paging.Style == definition.PagingNone:
+	case page.next.found() && page.end != stated:
+		return fmt.Errorf("the reply is partial: %s offers a further page; %s", page.next.at, suggestRule(page.next))
+	case page.more.found():
+		return fmt.Errorf("the reply is partial: %s says that there is more; %s; %s", page.more.at, fix, orIgnore(page.more))
+	case page.pages.number > page.number:
+		return fmt.Errorf("the reply is partial: %s is %d, and %d were read; %s", page.pages.at, page.pages.number, page.number, fix)
+	}
+	switch {
+	case p.shifted != nil:
+	case total.number > rows && p.overlap:
+		return fmt.Errorf("%w: %s is %d, and only %d different rows came; sort by a unique key", errShifted, total.at, total.number, rows)
+	case total.number > rows:
+		cause := errors.New("the reply is partial")
+		if page.number > 1 {
+			cause = fmt.Errorf("%w, or %w", cause, errShifted)
+		}
+		return fmt.Errorf("%w: %s is %d, and %d rows were read; %s; if it does not count the rows that are sent, add total: none", cause, total.at, total.number, rows, fix)
+	case total.found() && total.number < rows && rule.RowKey == "" && (rule.Total != "" || (p.trueTotal && !p.keys.unique)):
+		return fmt.Errorf("%w: %d rows were read, and %s is only %d; if the source repeats rows by design, add row_key", errShifted, rows, total.at, total.number)
+	case !total.found() && rule.Total != "":
+		return fmt.Errorf("the reply has no count at %s; correct total", rule.Total)
+	case rule.Paging.Style != definition.PagingUnset || page.number > 1 || total.firm || page.pages.found() || page.end != silent || rows == 0:
+	case page.openRange || (page.status == http.StatusPartialContent && !rule.NoTotal):
+		return errors.New("the reply is a range of an unknown total, so it may be cut short; add paging: {offset: {param: offset}}, or ask for the total")
+	case page.size.number == rows:
+		return fmt.Errorf("the reply may be partial: its %d rows fill the page, as %s shows; %s", rows, page.size.at, fix)
+	}
+	return nil
+}
+
+// doubtful reports whether a pass that came to its end dropped rows for which no
+// total accounts, or read more than the total. Either shows a shift, unless
+// another pass finds the same pages.
+func (p *pass) doubtful() bool {
+	if p.trueTotal || p.rule.Total != "" {
+		return p.firstTotal.number < p.kept
+	}
+	return p.overlap
+}
+
+func suggestRule(next sign) string {
+	if isURL(next.value) || bytes.HasPrefix(next.value, []byte(`"/`)) {
+		return fmt.Sprintf("use paging: {next: %s}", next.at)
+	}
+	return fmt.Sprintf("use paging: {cursor: {param: NAME, from: %s}}", next.at)
+}

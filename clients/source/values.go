@@ -1,0 +1,89 @@
+package source
+
+import (
+	"bytes"
+	"strconv"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/recalc/recalc/internal/jsonpick"
+)
+
+// hasContent reports whether a value is more than a way of writing "none", such
+// as null, false, 0, [] or {"code": 0, "message": ""}.
+func hasContent(value []byte) bool {
+	if jsonpick.Blank(value) {
+		return false
+	}
+	switch value[0] {
+	case '[':
+		return length(value) > 0
+	case '{':
+		for _, member := range jsonpick.Members(value) {
+			if member[0] == '{' || hasContent(member) {
+				return true
+			}
+		}
+		return false
+	}
+	text := jsonpick.Text(value)
+	return !bytes.EqualFold(text, []byte("false")) && string(text) != "0"
+}
+
+// wholeNumber reads a count, which some sources write as a string or as 25.0.
+func wholeNumber(value []byte) (int, bool) {
+	text := jsonpick.Text(value)
+	if len(text) == 0 || text[0]-'0' > 9 {
+		return 0, false
+	}
+	n, err := strconv.Atoi(string(bytes.TrimSuffix(text, []byte(".0"))))
+	return n, err == nil
+}
+
+func length(array []byte) (n int) {
+	for range jsonpick.Members(array) {
+		n++
+	}
+	return n
+}
+
+// isList reports whether an object's keys are all indexes, as when PHP writes a
+// list that does not start at 0.
+func isList(object []byte) (list bool) {
+	for key := range jsonpick.Members(object) {
+		if _, err := strconv.ParseUint(string(key), 10, 64); err != nil {
+			return false
+		}
+		list = true
+	}
+	return list
+}
+
+func quote(text string) []byte {
+	quoted, _ := jsontext.AppendQuote(nil, text) // It reports only that it replaced invalid UTF-8.
+	return quoted
+}
+
+func isURL(value []byte) bool {
+	return len(value) > 0 && value[0] == '"' && (bytes.IndexByte(value, '?') >= 0 || bytes.Contains(jsonpick.Text(value), []byte("://")))
+}
+
+// target returns a link's address: its href, url or uri if it is an object that has one.
+func target(link []byte) []byte {
+	for _, key := range []jsonpick.Pointer{"/href", "/url", "/uri"} {
+		if address := jsonpick.Find(link, key); address != nil {
+			return address
+		}
+	}
+	return link
+}
+
+// relNext returns the address of the next page in [{"rel": "next", "href": …}, …], or nil.
+func relNext(links []byte) []byte {
+	for key, link := range jsonpick.Members(links) {
+		if key == nil && (string(jsonpick.Find(link, "/rel")) == `"next"` || string(jsonpick.Find(link, "/relation")) == `"next"`) && hasContent(target(link)) {
+			return target(link)
+		}
+	}
+	return nil
+}
