@@ -23,14 +23,15 @@ import (
 	"log/slog"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/recalc/recalc/internal/entries"
+	"github.com/recalc/recalc/internal/fleet"
 	"github.com/recalc/recalc/internal/gate"
 	"github.com/recalc/recalc/internal/keys"
 	"github.com/recalc/recalc/internal/load"
 	"github.com/recalc/recalc/internal/merge"
 	"github.com/recalc/recalc/internal/schedule"
+	"github.com/recalc/recalc/internal/sweep"
 	"github.com/recalc/recalc/lock"
 	"github.com/recalc/recalc/queue"
 	"github.com/recalc/recalc/reconcile"
@@ -71,12 +72,13 @@ type Aggregate struct {
 	source   *gate.Gate
 	worker   *worker.Worker
 	schedule schedule.Schedule
-	sweeper  *reconcile.Sweeper // nil without Config.List
+	sweeper  *sweep.Sweeper
+	roster   sweep.Roster
+	fleet    *fleet.Member
+	versions fleet.Versions
 	requests *merge.Group[*request]
 
 	live    atomic.Pointer[settings]
-	tuning  sync.Mutex        // orders changes of live, and guards ignored
-	ignored map[string]string // the last overrides that were reported as unusable
 	running atomic.Bool
 
 	requested, queued, refused atomic.Int64
@@ -113,19 +115,10 @@ func (a *Aggregate) assemble(source load.Source) error {
 	if a.schedule, err = schedule.Parse(cfg.Reconcile); err != nil {
 		return err
 	}
-	a.entries, err = entries.New(entries.Config{
-		Store: cfg.Store, Namespace: cfg.namespace(), LeaseTTL: cfg.LockTTL, LoadTimeout: cfg.LoadTimeout,
-		TTL:    func(context.Context) time.Duration { return a.live.Load().ttl },
-		Logger: a.log,
-	})
-	if err != nil {
+	if err := a.assembleEntries(); err != nil {
 		return err
 	}
-	a.queue, err = queue.New(queue.Config{
-		Store: cfg.QueueStore, Key: cfg.key(keys.Queue),
-		Capacity: cfg.MaxQueueSize, MaxAttempts: cfg.MaxAttempts, ClaimTTL: cfg.LockTTL,
-	})
-	if err != nil {
+	if a.queue, err = cfg.newQueue(); err != nil {
 		return err
 	}
 	a.source = gate.New(gate.Config{
@@ -136,29 +129,13 @@ func (a *Aggregate) assemble(source load.Source) error {
 	a.worker = worker.New(worker.Config{
 		Queue: a.queue, Lock: lock.New(cfg.QueueStore, cfg.key(keys.BatchLock), cfg.LockTTL),
 		Entries: a.entries, Gate: a.source, IDs: cfg.IDs,
-		Limits:    func() worker.Limits { return a.live.Load().Limits },
-		BatchSize: cfg.BatchSize, BulkSize: cfg.BulkSize, Keep: cfg.Keep,
+		Limits:      func() worker.Limits { return a.live.Load().Limits },
+		StillPaused: a.stillPaused,
+		BatchSize:   cfg.BatchSize, BulkSize: cfg.BulkSize, Keep: cfg.Keep,
 		LoadTimeout: cfg.LoadTimeout, Grace: cfg.ShutdownGrace, OnFresh: cfg.OnFresh, Logger: a.log,
 	})
 	a.requests = merge.New(mergedIDs, a.admit)
 	return a.assembleSweeper()
-}
-
-func (a *Aggregate) assembleSweeper() error {
-	if a.cfg.List == nil {
-		return nil
-	}
-	list := func(ctx context.Context) ([]string, error) { return a.cfg.List(a.source.Listing(ctx)) }
-	sweeps := reconcile.SweepConfig{Queue: a.queue, List: list, IDs: a.cfg.IDs, Wake: a.worker.Wake, Logger: a.log}
-	if a.cfg.SweepSchedule != "" {
-		ticks, err := schedule.Parse(a.cfg.SweepSchedule)
-		if err != nil {
-			return err
-		}
-		sweeps.Schedule = &ticks
-	}
-	a.sweeper = reconcile.NewSweeper(sweeps)
-	return nil
 }
 
 // storable fails the values that the cache cannot hold.
@@ -188,16 +165,14 @@ func (a *Aggregate) Run(ctx context.Context) error {
 	return a.run(ctx, func(wg *sync.WaitGroup) {
 		wg.Go(func() { a.worker.Run(ctx) })
 		wg.Go(func() {
-			reconcile.Run(ctx, reconcile.Config{Queue: a.queue, Schedule: a.schedule, Wake: a.worker.Wake, Logger: a.log})
+			reconcile.Run(ctx, reconcile.Config{Queue: a.queue, Schedule: a.schedule, Wake: a.worker.Wake, StartOver: a.fleet.StartOver, Logger: a.log})
 		})
-		if a.sweeper != nil {
-			wg.Go(func() { a.sweeper.Run(ctx) })
-		}
+		wg.Go(func() { a.sweeper.Run(ctx) })
 	})
 }
 
 // Follow is Run for a process that only enqueues and reads: it keeps up with
-// the overrides and the source's health, and drains nothing.
+// the overrides, the generation and the source's health, and drains nothing.
 func (a *Aggregate) Follow(ctx context.Context) error {
 	return a.run(ctx, func(*sync.WaitGroup) {})
 }
@@ -206,11 +181,12 @@ func (a *Aggregate) run(ctx context.Context, start func(*sync.WaitGroup)) error 
 	if a.running.Swap(true) {
 		return fmt.Errorf("aggregate %s: Run or Follow was called before", a.cfg.Name)
 	}
-	a.refresh(ctx, true)
+	stopFollowing := a.follow(ctx)
+	defer stopFollowing()
 	var wg sync.WaitGroup
 	wg.Go(func() { a.source.Run(ctx) })
 	start(&wg)
-	a.follow(ctx)
+	<-ctx.Done()
 	wg.Wait()
 	return nil
 }

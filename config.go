@@ -33,7 +33,15 @@ type Config struct {
 	// Store holds the values, and the queue too unless QueueStore is set.
 	Store, QueueStore *store.Store
 
-	// TTL is a value's life, with ±10% jitter; 0 means 5 minutes.
+	// Revision names what the function computes. Change it when the results change:
+	// once the last process with another Revision has gone, the aggregate starts over.
+	Revision string
+	// Materialize keeps a value in the store for every listed id, at all times. A
+	// value is then replaced in place, and MaxStale does not apply. It needs ListEach or List.
+	Materialize bool
+
+	// TTL is a value's life, with ±10% jitter; 0 means 5 minutes. Under Materialize
+	// each value is recomputed at least this often instead, and 0 means 24 hours.
 	TTL time.Duration
 	// BatchDelay is the window in which requests are collapsed; 0 means 5 s.
 	BatchDelay time.Duration
@@ -71,8 +79,11 @@ type Config struct {
 
 	// Reconcile is the cron schedule of the queue's audit; "" means "@every 30s".
 	Reconcile string
-	// List, if set, returns every id, for sweeps. They run when Sweep asks, and
-	// on SweepSchedule if there is one.
+	// ListEach, if set, passes every id to each, one at a time, for sweeps. It stops
+	// at an error from each, and fails if it could not list them all. Sweeps run
+	// when Sweep asks, on starting over, and on SweepSchedule if there is one.
+	ListEach func(ctx context.Context, each func(id string) error) error
+	// List is instead of ListEach, for ids that are few enough to hold at once.
 	List          func(context.Context) ([]string, error)
 	SweepSchedule string
 
@@ -103,10 +114,20 @@ func (c Config) rateKey() string {
 	return keys.Namespace{Service: c.Service, Version: min(c.Version, 1)}.Join(keys.Own, "quota", c.Quota, "rate")
 }
 
+func (c Config) newQueue() (*queue.Queue, error) {
+	return queue.New(queue.Config{
+		Store: c.QueueStore, Key: c.key(keys.Queue),
+		Capacity: c.MaxQueueSize, MaxAttempts: c.MaxAttempts, ClaimTTL: c.LockTTL,
+	})
+}
+
 // withDefaults fills in every zero but MaxStale, which follows the live window.
 func (c Config) withDefaults() Config {
 	c.QueueStore = cmp.Or(c.QueueStore, c.Store)
 	c.IDs = cmp.Or(c.IDs, cache.Token)
+	if c.Materialize {
+		c.TTL = cmp.Or(c.TTL, 24*time.Hour)
+	}
 	c.TTL = cmp.Or(c.TTL, 5*time.Minute)
 	if c.BatchDelay = cmp.Or(c.BatchDelay, 5*time.Second); c.BatchDelay == NoDelay {
 		c.BatchDelay = 0
@@ -137,8 +158,12 @@ func (c Config) validate() error {
 		return fmt.Errorf("BatchSize %d would hold up the store; use %d or less", c.BatchSize, queue.MaxClaim)
 	case c.Quota != "" && !keys.IsName(c.Quota):
 		return fmt.Errorf("%q cannot name a Quota; use 1 to 64 letters, digits, dots and hyphens", c.Quota)
-	case c.SweepSchedule != "" && c.List == nil:
-		return errors.New("SweepSchedule needs a List function")
+	case c.List != nil && c.ListEach != nil:
+		return errors.New("List and ListEach are both set; keep one")
+	case c.SweepSchedule != "" && c.listing() == nil:
+		return errors.New("SweepSchedule needs a ListEach or List function")
+	case c.Materialize && c.listing() == nil:
+		return errors.New("Materialize needs a ListEach or List function, to know the ids")
 	}
 	return nil
 }

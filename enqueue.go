@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/recalc/recalc/clients/store"
+	"github.com/recalc/recalc/internal/entries"
 	"github.com/recalc/recalc/queue"
 	"github.com/recalc/recalc/status"
 )
@@ -41,7 +42,7 @@ func (a *Aggregate) Enqueue(ctx context.Context, ids ...string) (status.Accepted
 func (a *Aggregate) EnqueueLarge(ctx context.Context, ids ...string) (status.Accepted, error) {
 	return a.enqueue(ctx, ids, func() (status.Accepted, error) {
 		adding := a.queue.AddingChanged(ids)
-		if err := a.expireAndAdd(ids, adding); err != nil {
+		if err := a.expireAndAdd(ids, adding, largeChange); err != nil {
 			return status.Accepted{}, err
 		}
 		return adding.Result(0)
@@ -52,7 +53,12 @@ func (a *Aggregate) EnqueueLarge(ctx context.Context, ids ...string) (status.Acc
 // It expires nothing, so it suits a backfill of values that may well be right.
 // On ErrQueueFull, call it again once some have drained.
 func (a *Aggregate) EnqueueBackground(ctx context.Context, ids ...string) (status.Accepted, error) {
-	return a.enqueue(ctx, ids, func() (status.Accepted, error) { return a.queue.AddBackground(ctx, ids) })
+	return a.enqueue(ctx, ids, func() (status.Accepted, error) {
+		if err := a.eachOtherVersion(ctx, func(v otherVersion) error { return v.enqueue(ctx, ids, backfill) }); err != nil {
+			return status.Accepted{}, err
+		}
+		return a.queue.AddBackground(ctx, ids)
+	})
 }
 
 // enqueue checks a request, has add queue it, and counts it.
@@ -102,7 +108,7 @@ func (a *Aggregate) admit(requests []*request) {
 		lists[i], ids = r.ids, append(ids, r.ids...)
 	}
 	adding := a.queue.Adding(a.live.Load().Window, lists...)
-	err := a.expireAndAdd(ids, adding)
+	err := a.expireAndAdd(ids, adding, liveChange)
 	for i, r := range requests {
 		if r.err = err; err == nil {
 			r.accepted, r.err = adding.Result(i)
@@ -113,14 +119,28 @@ func (a *Aggregate) admit(requests []*request) {
 // expireAndAdd expires the entries of ids and then queues them. In the other
 // order, a worker's fresh value could be the one that is cut short. A request
 // that the cap refuses still expires its entries: the source did change.
-func (a *Aggregate) expireAndAdd(ids []string, adding *queue.Adding) error {
+// The other live versions get the ids too, as the same kind of request.
+func (a *Aggregate) expireAndAdd(ids []string, adding *queue.Adding, kind requestKind) error {
+	// No caller's context may fail the others. The store's deadline bounds the wait.
+	ctx, live := context.Background(), a.live.Load()
 	a.entries.Changed(ids)
-	live := a.live.Load()
-	jitter := min((live.MaxStale-live.Window)/5, time.Second)
-	expiring := a.entries.ExpireCalls(ids, live.MaxStale-jitter, live.MaxStale)
-	for _, call := range expiring {
+	first := expiries(a.entries, ids, live.Window, live.MaxStale)
+	if a.cfg.Version == 0 {
+		return store.Chain(ctx, first, adding.Call)
+	}
+	versions := a.versions.Read()
+	if err := store.Chain(ctx, append(first, versions), adding.Call); err != nil {
+		return err
+	}
+	return a.eachVersionIn(versions, func(v otherVersion) error { return v.enqueue(ctx, ids, kind) })
+}
+
+// expiries prepares the calls that make the entries of ids end within maxStale.
+func expiries(e *entries.Entries, ids []string, window, maxStale time.Duration) []*store.Call {
+	jitter := min((maxStale-window)/5, time.Second)
+	calls := e.ExpireCalls(ids, maxStale-jitter, maxStale)
+	for _, call := range calls {
 		call.Confirmed() // a replica promoted without it would keep the old entry for its whole TTL
 	}
-	// No caller's context may fail the others. The store's deadline bounds the wait.
-	return store.Chain(context.Background(), expiring, adding.Call)
+	return calls
 }

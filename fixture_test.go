@@ -148,12 +148,12 @@ func (f *fixture) awaitFresh(ids ...string) {
 }
 
 // requireAtRest waits for every key of the queue, its lock and the leases to go.
-// Reports and markers are left, and expire by themselves.
+// Only the records that do not grow with the work are left.
 func (f *fixture) requireAtRest() {
 	f.t.Helper()
 	testenv.Await(f.t, "no bookkeeping to be left", func() bool {
 		for _, key := range append(f.s.Keys("*"), f.s.Queue.Keys("*")...) {
-			if !strings.HasPrefix(key, testenv.EntryKey("")) && !strings.Contains(key, ":workers") {
+			if !strings.HasPrefix(key, testenv.EntryKey("")) && !testenv.Lasting(key) {
 				return false
 			}
 		}

@@ -28,12 +28,15 @@ type Stats struct {
 	Requested, Queued int64
 	// Refused counts the ids of requests that the cap or the store turned away.
 	Refused int64
+	// Unannounced counts the values that background work found changed, although
+	// nobody had posted their id.
+	Unannounced int64
 }
 
 // Stats returns the counts so far.
 func (a *Aggregate) Stats() Stats {
 	queued := a.queued.Load() // first, so that it is never above Requested
-	return Stats{a.entries.Stats(), a.worker.Stats(), a.requested.Load(), queued, a.refused.Load()}
+	return Stats{a.entries.Stats(), a.worker.Stats(), a.requested.Load(), queued, a.refused.Load(), a.entries.Unannounced()}
 }
 
 // IDs lists up to limit ids in a state. Start with an empty cursor, and go on
@@ -81,21 +84,12 @@ func (a *Aggregate) DropDead(ctx context.Context, ids []string) (int, error) {
 func (a *Aggregate) DropAllDead(ctx context.Context) (int, error) { return a.queue.DropAllDead(ctx) }
 
 // Pause stops every worker from taking more ids. Enqueues and reads go on.
-func (a *Aggregate) Pause(ctx context.Context) error { return a.queue.SetPaused(ctx, true) }
+func (a *Aggregate) Pause(ctx context.Context) error { return a.setPaused(ctx, true) }
 
 // Resume undoes Pause. It also lifts a hold that the source asked for, and
 // forgets the pace that its throttling has taught the fleet.
 func (a *Aggregate) Resume(ctx context.Context) error {
-	return errors.Join(a.queue.SetPaused(ctx, false), a.source.Lift(ctx))
-}
-
-// Sweep has one replica list every id and enqueue it. It returns once the
-// request is recorded, not when the sweep is over.
-func (a *Aggregate) Sweep(ctx context.Context) error {
-	if a.sweeper == nil {
-		return ErrNoSweep
-	}
-	return a.sweeper.Ask(ctx)
+	return errors.Join(a.setPaused(ctx, false), a.source.Lift(ctx))
 }
 
 // HandBack pauses the queue and moves every due, background, retrying and running id to the

@@ -24,7 +24,7 @@ func (a *Aggregate) Status(ctx context.Context) (status.Queue, error) {
 		Name: a.cfg.Name, IDs: a.cfg.IDs.String(), Depth: v.Depth(), Capacity: a.cfg.MaxQueueSize,
 		Pending: v.Pending, Due: v.Due, Running: v.Running, Retrying: v.Retrying, Background: v.Background, Dead: v.Dead,
 		OldestSeconds: v.Oldest().Seconds(), LagSeconds: max(v.Oldest(), trouble.Lag).Seconds(),
-		Paused: v.Paused, HasSweep: a.sweeper != nil, Warnings: warningsOf(trouble, v),
+		Paused: v.Paused, HasSweep: a.hasSweep(), Warnings: warningsOf(trouble, v),
 	}
 	full, err := a.worker.Fleet(ctx, &q)
 	if err != nil {
@@ -39,6 +39,9 @@ func (a *Aggregate) Status(ctx context.Context) (status.Queue, error) {
 		q.SecondsToEmpty = new(0.0)
 	} else if q.DrainRate > 0 && q.Stuck == "" {
 		q.SecondsToEmpty = new(math.Ceil(float64(backlog) / q.DrainRate))
+	}
+	if err := a.describeValues(ctx, &q); err != nil {
+		return status.Queue{}, err
 	}
 	return q, nil
 }

@@ -5,15 +5,15 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"time"
 
+	"github.com/recalc/recalc/internal/fleet"
 	"github.com/recalc/recalc/status"
 	"github.com/recalc/recalc/worker"
 )
 
 const (
-	followEvery = time.Second
+	pausedSetting = "paused"
 	// longestSetting keeps every time far from overflow, in Go and in Lua.
 	longestSetting  = 365 * 24 * time.Hour
 	mostConcurrency = 10_000
@@ -27,6 +27,8 @@ type settings struct {
 	ttl       time.Duration
 	rate      float64
 	overrides status.Settings
+	// ignored says why the overrides are not in force, or is "".
+	ignored string
 }
 
 // resolve applies overrides, as the store holds them, to the Config.
@@ -100,63 +102,32 @@ func recode[From, To any](from From, to *To) error {
 	return json.Unmarshal(text, to)
 }
 
-// adopt puts the store's overrides in force. If they do not fit this replica's
-// Config, it goes by the Config alone, so that all replicas agree.
-func (a *Aggregate) adopt(stored map[string]string) status.Tuning {
-	a.tuning.Lock()
-	defer a.tuning.Unlock()
+// adopt puts the store's overrides in force, and reports whether that changed the
+// ttl. If they do not fit this replica's Config, it goes by the Config alone, so
+// that all replicas agree. The fleet calls it with one record at a time.
+func (a *Aggregate) adopt(stored map[string]string) (newTTL bool) {
 	s, err := a.resolve(stored)
-	ignored := ""
 	if err != nil {
-		ignored = err.Error()
-		if !maps.Equal(stored, a.ignored) {
-			a.log.Error("ignoring the overrides in the store; change or clear them", "error", err)
-		}
-		a.ignored = stored
 		s, _ = a.resolve(nil) // checked at the start
 		s.overrides, _ = decodeOverrides(stored)
+		s.ignored = err.Error()
 	}
 	old := a.live.Swap(s)
+	if s.ignored != "" && s.ignored != old.ignored {
+		a.log.Error("ignoring the overrides in the store; change or clear them", "error", err)
+	}
 	if old.rate != s.rate {
 		a.source.SetRate(s.rate)
 	}
 	if old.Limits != s.Limits {
 		a.worker.Wake()
 	}
-	return status.Tuning{Ignored: ignored, Overrides: s.overrides, Effective: status.Settings{
-		TTL: new(s.ttl.Seconds()), MaxStale: new(s.MaxStale.Seconds()), BatchDelay: new(s.Window.Seconds()),
-		Concurrency: new(s.Concurrency), Rate: new(s.rate),
-	}}
-}
-
-// follow keeps the overrides current until ctx ends.
-func (a *Aggregate) follow(ctx context.Context) {
-	ticker := time.NewTicker(followEvery)
-	defer ticker.Stop()
-	for turn := 1; ; turn++ {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-			a.refresh(ctx, turn%3 == 0)
-		}
-	}
-}
-
-// refresh reads the overrides. With rehearse it also makes the kinds of call
-// that an enqueue makes, so that a missing grant or a wrong mode shows before
-// any request does.
-func (a *Aggregate) refresh(ctx context.Context, rehearse bool) {
-	_, _ = a.Tuning(ctx) // the settings in force outlast an outage
-	if rehearse {
-		_, _ = a.queue.Change(ctx, nil)
-		_ = a.entries.Rehearse(ctx)
-	}
+	return old.ttl != s.ttl
 }
 
 // Tuning returns the overrides and the settings in force.
 func (a *Aggregate) Tuning(ctx context.Context) (status.Tuning, error) {
-	return a.adopted(a.queue.Settings(ctx))
+	return a.inForce(a.fleet.Sync(ctx))
 }
 
 // Override changes the settings that are set in o, for the whole fleet. Every
@@ -166,29 +137,47 @@ func (a *Aggregate) Override(ctx context.Context, o status.Settings) (status.Tun
 	if err != nil {
 		return status.Tuning{}, err
 	}
-	stored, err := a.queue.Settings(ctx)
-	if err != nil {
-		return status.Tuning{}, err
-	}
-	maps.Copy(stored, changes)
-	if _, err := a.resolve(stored); err != nil {
-		return status.Tuning{}, err
-	}
-	return a.adopted(a.queue.Change(ctx, changes))
+	return a.inForce(a.fleet.Change(ctx, changes, func(changed fleet.Record) error {
+		_, err := a.resolve(changed)
+		return err
+	}))
 }
 
 // ClearOverrides returns the fleet to its configured settings.
 func (a *Aggregate) ClearOverrides(ctx context.Context) (status.Tuning, error) {
-	changes := map[string]string{}
+	changes := fleet.Record{}
 	for _, name := range overridable {
 		changes[name] = ""
 	}
-	return a.adopted(a.queue.Change(ctx, changes))
+	return a.inForce(a.fleet.Change(ctx, changes, nil))
 }
 
-func (a *Aggregate) adopted(stored map[string]string, err error) (status.Tuning, error) {
+func (a *Aggregate) setPaused(ctx context.Context, paused bool) error {
+	changes := fleet.Record{pausedSetting: ""}
+	if paused {
+		changes[pausedSetting] = "1"
+	}
+	_, err := a.fleet.Change(ctx, changes, nil)
+	return err
+}
+
+// stillPaused is asked when the store shows no pause. If the store has lost one,
+// it puts it back before the worker can take an id.
+func (a *Aggregate) stillPaused(ctx context.Context) bool {
+	if a.fleet.Last()[pausedSetting] != "" {
+		_, _ = a.fleet.Sync(ctx) // until that works, the pause stands
+	}
+	return a.fleet.Last()[pausedSetting] != ""
+}
+
+// inForce describes the settings once the fleet's record has been read.
+func (a *Aggregate) inForce(_ fleet.Record, err error) (status.Tuning, error) {
 	if err != nil {
 		return status.Tuning{}, err
 	}
-	return a.adopt(stored), nil
+	s := a.live.Load()
+	return status.Tuning{Ignored: s.ignored, Overrides: s.overrides, Effective: status.Settings{
+		TTL: new(s.ttl.Seconds()), MaxStale: new(s.MaxStale.Seconds()), BatchDelay: new(s.Window.Seconds()),
+		Concurrency: new(s.Concurrency), Rate: new(s.rate),
+	}}, nil
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/recalc/recalc/internal/fleet"
 	"github.com/recalc/recalc/internal/keys"
 	"github.com/recalc/recalc/internal/sleep"
 	"github.com/recalc/recalc/reconcile"
@@ -30,6 +31,11 @@ func WatchUndefined(ctx context.Context, aggregates []*Aggregate, also ...Config
 				wait = 5 * time.Second
 			}
 		}
+		for _, a := range aggregates {
+			if len(stranded) > 0 {
+				a.forgetOtherVersions(ctx, stranded)
+			}
+		}
 		for key, ids := range stranded {
 			if !slices.Contains(defined, key) {
 				cfg.Logger.Warn("ids wait in a queue whose aggregate is not defined here; define it to drain them", "queue", key, "ids", ids)
@@ -40,6 +46,22 @@ func WatchUndefined(ctx context.Context, aggregates []*Aggregate, also ...Config
 		}
 	}
 	return nil
+}
+
+// forgetOtherVersions takes the queues of a's other versions out of stranded. One
+// that is live drains its own, and one that has gone starts over if it returns.
+func (a *Aggregate) forgetOtherVersions(ctx context.Context, stranded map[string]int) {
+	if a.cfg.Version == 0 {
+		return
+	}
+	live, numbers, _ := fleet.ParseVersions(a.versions.Read().Run(ctx), a.cfg.Version) // after a failure they are reported
+	for _, v := range live {
+		numbers = append(numbers, v.Number)
+	}
+	other := a.cfg
+	for _, other.Version = range numbers {
+		delete(stranded, other.key(keys.Queue))
+	}
 }
 
 // registries groups the aggregates' queues by the key that lists their service's.

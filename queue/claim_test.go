@@ -126,9 +126,9 @@ func TestHandedBackIDsAreDueAtOnceAndUseNoAttempt(t *testing.T) {
 
 func TestAPausedQueueAcceptsAndHandsOutNothing(t *testing.T) {
 	each(t, func(f fixture) {
-		require.NoError(f.t, f.SetPaused(f.ctx, true))
+		require.NoError(f.t, f.s.Client.HSet(f.ctx, key("settings"), "paused", 1).Err())
 		require.Empty(f.t, f.running("a").IDs)
-		require.NoError(f.t, f.SetPaused(f.ctx, false))
+		require.NoError(f.t, f.s.Client.HDel(f.ctx, key("settings"), "paused").Err())
 		f.settle(f.claim(1), queue.Done)
 		f.requireNoKeys()
 	})

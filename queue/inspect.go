@@ -37,14 +37,15 @@ var cursorForm = regexp.MustCompile(`^(?:(\d{1,19})\.(\d{1,9}))?$`)
 
 // Describe tells where an id is. It leaves the story's Entry to the caller.
 func (q *Queue) Describe(ctx context.Context, id string) (status.Story, error) {
-	stories, err := q.describe(ctx, []string{id})
+	stories, err := q.DescribeAll(ctx, []string{id})
 	if err != nil {
 		return status.Story{}, err
 	}
 	return stories[0], nil
 }
 
-func (q *Queue) describe(ctx context.Context, ids []string) ([]status.Story, error) {
+// DescribeAll is Describe for any number of ids.
+func (q *Queue) DescribeAll(ctx context.Context, ids []string) ([]status.Story, error) {
 	stories := make([]status.Story, 0, len(ids))
 	for part := range slices.Chunk(ids, maxStep/2) {
 		r, err := q.call(describeScript, part...).Run(ctx).Strings()
@@ -91,7 +92,7 @@ func (q *Queue) List(ctx context.Context, state status.State, cursor string, lim
 	if err != nil {
 		return status.Page{}, err
 	}
-	stories, err := q.describe(ctx, r[2:])
+	stories, err := q.DescribeAll(ctx, r[2:])
 	page := status.Page{IDs: make([]status.ID, len(stories))}
 	for i, story := range stories {
 		page.IDs[i] = story.ID

@@ -1,6 +1,6 @@
 // Package reconcile repairs, on a schedule, what requests alone would miss:
-// records of a queue that disagree, work that nobody drains, and changes that
-// nobody announced.
+// records of a queue that disagree, work that nobody drains, and dead ids that
+// were forgotten.
 package reconcile
 
 import (
@@ -13,13 +13,18 @@ import (
 	"github.com/recalc/recalc/queue"
 )
 
+// startOverPause keeps ids that go on failing from starting their aggregate over in a loop.
+const startOverPause = 10 * time.Minute
+
 // Config assembles the periodic check of one queue. Every field is required.
 type Config struct {
 	Queue    *queue.Queue
 	Schedule schedule.Schedule
 	// Wake starts a drain, if there is work.
-	Wake   func()
-	Logger *slog.Logger
+	Wake func()
+	// StartOver stops every stored value from being trusted.
+	StartOver func(ctx context.Context, reason string) error
+	Logger    *slog.Logger
 }
 
 // Run checks the queue at once and then on the schedule, until ctx ends. Every
@@ -31,6 +36,11 @@ func Run(ctx context.Context, cfg Config) {
 			cfg.Logger.Warn("repaired queue records that disagreed; check the eviction policy and other writers", "repairs", repairs)
 		}
 		cfg.Wake()
+		if err == nil {
+			err = cfg.Queue.RepairForgotten(ctx, startOverPause, func() error {
+				return cfg.StartOver(ctx, "dead ids were dropped to make room for others")
+			})
+		}
 		wait := time.Until(cfg.Schedule.Next(time.Now()))
 		if err != nil {
 			// The store may be starting too, and the next tick may be a day away.

@@ -76,6 +76,7 @@ func (w *Worker) look(ctx context.Context) time.Duration {
 	if w.watch.Set(idle, window); err != nil {
 		return next
 	}
+	view.Paused = view.Paused || w.cfg.StillPaused != nil && w.cfg.StillPaused(ctx)
 	if view.Due == 0 || view.Paused {
 		w.unlock(ctx)
 	} else {

@@ -51,6 +51,8 @@ type Config struct {
 	// IDs is the rule for ids, which other programs may have added unchecked.
 	IDs    keys.IDRule
 	Limits func() Limits
+	// StillPaused, if set, can uphold a pause that the store no longer shows.
+	StillPaused func(context.Context) bool
 	// BatchSize is the most ids in a claim, and BulkSize in a call of the source.
 	BatchSize, BulkSize int
 	// Keep leaves an entry in place while its new value is loaded.

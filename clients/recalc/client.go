@@ -38,8 +38,8 @@ const (
 	RetryForever time.Duration = math.MaxInt64
 )
 
-// maxReply is far above the largest page or value that a server sends.
-const maxReply = 32 << 20
+// maxReply is above the largest reply that a server sends: many of the largest values.
+const maxReply = 64 << 20
 
 // Config says where the server is and how patient to be with it.
 type Config struct {

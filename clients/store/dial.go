@@ -46,8 +46,15 @@ func (s *Store) dialTCP(ctx context.Context, network, addr string) (net.Conn, er
 		return nil, err
 	}
 	s.noteReply(began)
+	s.connections.Add(1)
 	return &timedConn{TCPConn: conn.(*net.TCPConn), store: s}, nil
 }
+
+// Connections counts the connections made so far. While it stays the same, no
+// reply has come from a server that has restarted or taken another's place.
+//
+// Unstable: it is exported for recalc's own packages.
+func (s *Store) Connections() uint64 { return s.connections.Load() }
 
 func (s *Store) dialTLS(ctx context.Context, network, addr, serverName string) (net.Conn, error) {
 	socket, err := s.dialTCP(ctx, network, addr)

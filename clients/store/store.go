@@ -95,7 +95,8 @@ type Store struct {
 	slots  *health
 	shards sync.Map // address -> *shard
 
-	refusal atomic.Pointer[refusal]
+	connections atomic.Uint64
+	refusal     atomic.Pointer[refusal]
 	// lastContext is the context that until made last.
 	lastContext atomic.Pointer[callContext]
 	// slowReplyAt is when a server last answered slowly; see deadline.go.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/recalc/recalc/clients/recalc"
 	"github.com/recalc/recalc/internal/cli/console"
+	"github.com/recalc/recalc/internal/load"
 	"github.com/recalc/recalc/internal/service/auth"
 	"github.com/recalc/recalc/internal/service/config"
 	"github.com/recalc/recalc/status"
@@ -17,15 +18,22 @@ func newGetCommand(env config.Env) *cobra.Command {
 	r.mints = auth.Admin // only an admin is shown the source's own error
 	var fresh bool
 	cmd := r.command(&cobra.Command{
-		Use:     "get NAME ID",
+		Use:     "get NAME ID...",
 		GroupID: groupOperate,
-		Short:   "Print an id's value",
+		Short:   "Print the values of ids",
 		Long: `Print an id's value, which is loaded from the source unless it is stored. With
---json it is on one line. If the source has no value for the id, it exits with 4.`,
+--json it is on one line. If the source has no value for the id, it exits with 4.
+
+Several ids are read together, and printed as {"values": {...}, "errors": {...}}.
+There null means no value, and it exits with 1 if any id failed.`,
 		Example: `  recalc get categoryStats books
-  recalc get categoryStats books --fresh`,
-		Args: arguments("NAME", "ID"),
+  recalc get categoryStats books --fresh
+  recalc get categoryStats books games toys`,
+		Args: arguments("NAME", "ID", "[ID...]"),
 	}, func(cmd *cobra.Command, client *recalc.Client, args []string) error {
+		if len(args) > 2 {
+			return getMany(cmd, client, args[0], args[1:], fresh, !r.json)
+		}
 		get := client.Get
 		if fresh {
 			get = client.GetFresh
@@ -44,4 +52,19 @@ func newGetCommand(env config.Env) *cobra.Command {
 	})
 	cmd.Flags().BoolVar(&fresh, "fresh", false, "load it from the source now, and repair what is stored")
 	return cmd
+}
+
+func getMany(cmd *cobra.Command, client *recalc.Client, name string, ids []string, fresh, indent bool) error {
+	ctx := cmd.Context()
+	if fresh {
+		ctx = load.WithNoCache(ctx)
+	}
+	values, err := client.GetMany(ctx, name, ids...)
+	if err == nil {
+		err = console.JSON(cmd.OutOrStdout(), values, indent)
+	}
+	if err == nil && len(values.Errors) > 0 {
+		return exitError{code: exitFailure}
+	}
+	return err
 }

@@ -86,6 +86,8 @@ Without a command it serves. To see it work, run "recalc demo".`,
 		newResumeCommand(env),
 		newSettingsCommand(env),
 		newSweepCommand(env),
+		newRefreshCommand(env),
+		newVerifyCommand(env),
 		newHandBackCommand(env),
 	)
 	return root

@@ -8,10 +8,15 @@ import (
 	"github.com/recalc/recalc/clients/store"
 )
 
-//go:embed tend.lua
-var tendLua string
+var (
+	//go:embed tend.lua
+	tendLua string
+	//go:embed missing.lua
+	missingLua string
 
-var tendScript = store.NewScript(keysLua, tendLua)
+	tendScript    = store.NewScript(keysLua, tendLua)
+	missingScript = store.NewScript(keysLua, missingLua)
+)
 
 const (
 	// ListedLife is the life of a listed id's materialized entry. It has a TTL at
@@ -46,11 +51,14 @@ func (e *Entries) listed(ctx context.Context, fills []Fill) ([]bool, error) {
 	return e.cfg.Roster.Listed(ctx, ids, add)
 }
 
-// Tend keeps the entries of listed ids from expiring, even if they cannot be
-// recomputed, and returns the ids that have none.
-func (e *Entries) Tend(ctx context.Context, ids []string) (missing []string, err error) {
-	calls := e.calls(tendScript, ids, millis(ListedLife-2*TendEvery), millis(ListedLife))
-	e.replies(ctx, calls, len(ids), 1, func(i int, reply []string, failure error) {
+// Tend keeps the entries of listed ids from expiring, even if they cannot be recomputed.
+func (e *Entries) Tend(ctx context.Context, ids []string) error {
+	return store.Run(ctx, e.calls(tendScript, ids, millis(ListedLife-2*TendEvery), millis(ListedLife))...)
+}
+
+// Missing returns those of ids that have no entry.
+func (e *Entries) Missing(ctx context.Context, ids []string) (missing []string, err error) {
+	e.replies(ctx, e.calls(missingScript, ids), len(ids), 1, func(i int, reply []string, failure error) {
 		if failure != nil {
 			err = failure
 		} else if reply[0] == "" {

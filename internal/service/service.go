@@ -8,7 +8,6 @@ package service
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -148,16 +147,7 @@ func (r *replica) addAggregate(def config.Aggregate) error {
 	}
 	r.closers = append(r.closers, client.Close)
 	if def.Sweep != nil {
-		cfg.List = func(ctx context.Context) (ids []string, err error) {
-			err = client.List(ctx, func(id string) error {
-				ids = append(ids, id)
-				return nil
-			})
-			if errors.Is(err, load.ErrIncomplete) {
-				return ids, nil
-			}
-			return ids, err
-		}
+		cfg.ListEach = client.List
 	}
 	var from load.Source = client
 	if r.tracing != nil {

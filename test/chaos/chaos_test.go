@@ -213,7 +213,7 @@ func eventually(done func() bool) {
 }
 
 // lasts matches what an idle fleet keeps: entries, the list of queues, and the workers' reports.
-var lasts = regexp.MustCompile(`^` + service + `_((invalidate|keep|capped)_.*|queues|queue_\w+:workers.*)$`)
+var lasts = regexp.MustCompile(`^` + service + `_((invalidate|keep|capped)_.*|queues|queue_\w+:(workers|settings).*|recalc_heartbeat.*)$`)
 
 // bookkeeping returns the keys that should not be there at rest.
 func (r *run) bookkeeping() (left []string) {

@@ -13,6 +13,8 @@ import (
 
 var exact = flag.Bool("exact", false, "hold times and rates to their targets, which needs a quiet machine")
 
+var full = flag.Bool("full", false, "run the large tests at full size, which takes minutes")
+
 // slack is how far a busy machine may overrun a time without failing a test.
 const slack = 5 * time.Second
 

@@ -125,10 +125,9 @@ func (r *rig) awaitLog(text string, replicas ...*testenv.Replica) {
 }
 
 // awaitRest waits until the stores hold only values and the records that do not
-// grow with the work: the lists of workers and queues, and the last sweep's time.
+// grow with the work.
 func (r *rig) awaitRest() {
 	r.t.Helper()
-	lasting := []string{testenv.EntryKey(""), testenv.QueueKey + "s", testenv.QueueKey + ":workers{", testenv.QueueKey + ":sweep{"}
 	var left []string
 	defer func() {
 		if len(left) > 0 {
@@ -137,7 +136,7 @@ func (r *rig) awaitRest() {
 	}()
 	testenv.Await(r.t, "the bookkeeping to go", func() bool {
 		left = slices.DeleteFunc(append(r.Store.Keys("*"), r.Store.Queue.Keys("*")...), func(key string) bool {
-			return slices.ContainsFunc(lasting, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
+			return strings.HasPrefix(key, testenv.EntryKey("")) || testenv.Lasting(key)
 		})
 		return len(left) == 0
 	})

@@ -45,12 +45,17 @@ func NewProgress(w io.Writer, total int) *Progress {
 }
 
 // Sent records how many ids have been accepted so far.
-func (p *Progress) Sent(n int) {
+func (p *Progress) Sent(n int) { p.show(n, "accepted") }
+
+// Checked records how many ids have been compared with their source so far.
+func (p *Progress) Checked(n int) { p.show(n, "checked") }
+
+func (p *Progress) show(n int, done string) {
 	if p.bar != nil {
 		_ = p.bar.Set(n) // a bar that cannot be drawn stops nothing
 	} else if time.Since(p.loggedAt) >= logEvery {
 		p.loggedAt = time.Now()
-		fmt.Fprintf(p.w, "%s of %s ids accepted\n", Count(n), Count(p.total))
+		fmt.Fprintf(p.w, "%s of %s ids %s\n", Count(n), Count(p.total), done)
 	}
 }
 

@@ -121,6 +121,14 @@ func (s *Server) newExchange(rc *fasthttp.RequestCtx) *exchange {
 	return x
 }
 
+// replySize is the size of a reply that is held in memory.
+func (x *exchange) replySize() int {
+	if x.http.Response.IsBodyStream() {
+		return 0
+	}
+	return len(x.http.Response.Body())
+}
+
 func (x *exchange) header(name string) []byte { return x.http.Request.Header.Peek(name) }
 
 func (x *exchange) chunked() bool { return x.http.Request.Header.ContentLength() == -1 }
@@ -152,7 +160,7 @@ func (s *Server) handle(rc *fasthttp.RequestCtx) {
 	}
 
 	err := s.dispatch(x, start)
-	if size := len(rc.Response.Body()); size > smallBody { // a client that reads slowly keeps it in memory
+	if size := x.replySize(); size > smallBody { // a client that reads slowly keeps it in memory
 		if s.limits.replyBytes.take(size) {
 			x.conn.held = size
 		} else {

@@ -45,6 +45,7 @@ const (
 	maxWaiting             = 2048
 	maxWaitingPerAggregate = 1024
 	maxControl             = 128
+	maxVerifications       = 2
 	maxScrapes             = 8
 	maxEnqueuedIDs         = 128_000
 	// Chunked bodies that are still arriving have a bound of their own, since their trailers are parsed as they come.
@@ -56,20 +57,21 @@ const (
 )
 
 type limits struct {
-	enqueues, ids, reads, waiting, control, scrapes, chunked, bodyBytes, replyBytes budget
+	enqueues, ids, reads, waiting, control, verifications, scrapes, chunked, bodyBytes, replyBytes budget
 }
 
 func newLimits() limits {
 	return limits{
-		enqueues:   budget{most: maxEnqueues},
-		ids:        budget{most: maxEnqueuedIDs},
-		reads:      budget{most: maxReads},
-		waiting:    budget{most: maxWaiting},
-		scrapes:    budget{most: maxScrapes},
-		control:    budget{most: maxControl},
-		chunked:    budget{most: maxChunked},
-		bodyBytes:  budget{most: maxBufferedBytes},
-		replyBytes: budget{most: maxUnsentBytes},
+		enqueues:      budget{most: maxEnqueues},
+		ids:           budget{most: maxEnqueuedIDs},
+		reads:         budget{most: maxReads},
+		waiting:       budget{most: maxWaiting},
+		verifications: budget{most: maxVerifications},
+		scrapes:       budget{most: maxScrapes},
+		control:       budget{most: maxControl},
+		chunked:       budget{most: maxChunked},
+		bodyBytes:     budget{most: maxBufferedBytes},
+		replyBytes:    budget{most: maxUnsentBytes},
 	}
 }
 

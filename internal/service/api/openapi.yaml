@@ -80,6 +80,34 @@ paths:
           content: {application/json: {schema: {$ref: "#/components/schemas/Success"}}}
         default: {$ref: "#/components/responses/Failure"}
 
+  /v1/aggregates/{name}/values:
+    get:
+      operationId: readMany
+      tags: [values]
+      summary: Read many values through the cache
+      description: Needs `recalc:read`. Misses are loaded together. An id that fails is only in `errors`, and fails no other.
+      parameters:
+        - {$ref: "#/components/parameters/name"}
+        - {$ref: "#/components/parameters/cacheControl"}
+        - {name: id, in: query, required: true, schema: {type: array, minItems: 1, maxItems: 200, items: {type: string}}}
+      responses:
+        "200":
+          description: Each id's value or error.
+          content:
+            application/json:
+              schema:
+                allOf: [{$ref: "#/components/schemas/Success"}]
+                properties:
+                  data:
+                    type: object
+                    required: [values, errors]
+                    properties:
+                      values: {type: object, description: By id. Null means that the source has no value., additionalProperties: {nullable: true}}
+                      errors:
+                        type: object
+                        additionalProperties: {type: object, required: [code, message], properties: {code: {type: string}, message: {type: string}}}
+        default: {$ref: "#/components/responses/Failure"}
+
   /v1/queues:
     get:
       operationId: listQueues
@@ -212,7 +240,7 @@ paths:
     post:
       operationId: sweep
       tags: [queues]
-      summary: Have one replica list every id and enqueue it
+      summary: List every id and recompute it in the background
       description: An aggregate without a `sweep` is a 400.
       parameters: [{$ref: "#/components/parameters/name"}]
       responses:
@@ -223,6 +251,38 @@ paths:
               schema:
                 allOf: [{$ref: "#/components/schemas/Success"}]
                 properties: {data: {type: object, required: [requested], properties: {requested: {type: boolean}}}}
+        default: {$ref: "#/components/responses/Failure"}
+
+  /v1/queues/{name}/refresh:
+    post:
+      operationId: refresh
+      tags: [queues]
+      summary: Start over, because any stored value may be wrong
+      parameters: [{$ref: "#/components/parameters/name"}]
+      responses:
+        "202":
+          description: A new generation has begun. With a `sweep`, a pass follows.
+          content:
+            application/json:
+              schema:
+                allOf: [{$ref: "#/components/schemas/Success"}]
+                properties: {data: {type: object, required: [requested], properties: {requested: {type: boolean}}}}
+        default: {$ref: "#/components/responses/Failure"}
+
+  /v1/queues/{name}/verify:
+    post:
+      operationId: verify
+      tags: [queues]
+      summary: Compare the stored values with the source, and change nothing
+      parameters:
+        - {$ref: "#/components/parameters/name"}
+        - {name: sample, in: query, description: How many ids to pick at random; all if it is left out., schema: {type: integer, minimum: 1}}
+      responses:
+        "200":
+          description: >-
+            One envelope on each line, a few times a second. Its `data` has `checked` and `total`. The last line has an
+            `error`, or `done` with the lists `wrong`, `missing`, `orphaned` and `failed`. Hanging up ends the work.
+          content: {application/x-ndjson: {}}
         default: {$ref: "#/components/responses/Failure"}
 
   /v1/queues/{name}/handback:

@@ -46,6 +46,9 @@ func TestTheOpenAPIDocumentDescribesTheRealReplies(t *testing.T) {
 		if strings.HasSuffix(line, "/ids") {
 			line += "?state=pending&limit=5"
 		}
+		if strings.HasSuffix(line, "/values") {
+			line += "?id=a&id=broken-1"
+		}
 		item := doc.Paths.Value(path)
 		input := &openapi3filter.RequestValidationInput{
 			Request:    r.request(line, bodies[name], "Content-Type: application/json"),

@@ -46,6 +46,7 @@ func (s *Server) allRoutes() []*route {
 	return []*route{
 		s.readCategoryRoute(),
 		{name: "GET /v1/aggregates/{name}/values/{id}", access: readers, limit: reads, serve: s.readValue},
+		{name: "GET /v1/aggregates/{name}/values", access: readers, limit: reads, serve: readMany},
 		s.enqueueCategoriesRoute(),
 		{name: "POST /v1/aggregates/{name}/recalculations", access: enqueuers, serve: s.enqueue("ids", status.MaxIDsPerRequest)},
 
@@ -59,6 +60,8 @@ func (s *Server) allRoutes() []*route {
 		{name: "POST /v1/queues/{name}/pause", access: admins, limit: control, serve: s.pause},
 		{name: "POST /v1/queues/{name}/resume", access: admins, limit: control, serve: s.resume},
 		{name: "POST /v1/queues/{name}/sweep", access: admins, limit: control, serve: s.sweep},
+		{name: "POST /v1/queues/{name}/refresh", access: admins, limit: control, serve: s.refresh},
+		{name: "POST /v1/queues/{name}/verify", access: admins, limit: control, serve: s.verify},
 		{name: "POST /v1/queues/{name}/handback", access: admins, limit: control, serve: s.handBack},
 		{name: "GET /v1/queues/{name}/settings", access: admins, limit: control, serve: showSettings},
 		{name: "PATCH /v1/queues/{name}/settings", access: admins, limit: control, serve: s.override},

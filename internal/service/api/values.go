@@ -1,6 +1,7 @@
 package api
 
 import (
+	"context"
 	"net/http"
 	"strconv"
 
@@ -62,16 +63,20 @@ func (s *Server) readValue(x *exchange) error {
 }
 
 func (s *Server) read(x *exchange) error {
-	x.base.waiters = &x.target.waiting
-	ctx := x.ctx
-	if x.wantsFresh() {
-		ctx = load.WithNoCache(ctx)
-	}
-	value, err := x.target.Read(ctx, x.id)
+	value, err := x.target.Read(x.readContext(), x.id)
 	if err == nil {
 		x.send(http.StatusOK, value)
 	}
 	return err
+}
+
+// readContext is the context of a read, which counts among the aggregate's waiting ones once it waits.
+func (x *exchange) readContext() context.Context {
+	x.base.waiters = &x.target.waiting
+	if x.wantsFresh() {
+		return load.WithNoCache(x.ctx)
+	}
+	return x.ctx
 }
 
 func (x *exchange) wantsFresh() bool {
