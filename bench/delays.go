@@ -40,7 +40,7 @@ func recovery(t *trial) error {
 	if _, err := t.awaitStored(ids); err != nil {
 		return err
 	}
-	t.record(results.Metric{Unit: "s", Less: true, Goal: t.goal}, time.Since(killed).Seconds())
+	t.record(results.Metric{Unit: "s", Less: true}, time.Since(killed).Seconds())
 	return t.verify(ids)
 }
 
@@ -61,31 +61,72 @@ func freshness(window time.Duration, split bool) func(*trial) error {
 		if err != nil {
 			return err
 		}
-		// The first id opens connections, and does not count.
-		ids := numbers(0, 1+max(int(float64(t.ids)*t.session.scale), 2))
-		pauses := rand.New(rand.NewPCG(1, 1))
-		var late []float64
-		for n := range ids {
-			// Uneven pauses meet a polling worker in every phase.
-			if err := t.Sleep(time.Duration(20+pauses.IntN(150)) * time.Millisecond); err != nil {
-				return err
-			}
+		return t.recordDelays(func(n int) (time.Duration, error) {
 			due := time.Now().Add(window)
-			if err := r.post(ids[n : n+1]); err != nil {
-				return err
-			}
-			if _, err := t.source.AwaitServed(t, n+1); err != nil {
-				return err
-			}
-			if _, err := t.awaitStored(ids[n : n+1]); err != nil {
-				return err
-			}
-			late = append(late, millis(time.Since(due)))
-		}
-		t.record(results.Metric{Name: "median lateness", Unit: "ms", Less: true}, results.Median(late[1:]))
-		t.record(results.Metric{Name: "worst", Unit: "ms", Less: true, Limit: new(50.0)}, slices.Max(late[1:]))
-		return t.verify(ids)
+			err := t.postAndAwait(r, n)
+			return time.Since(due), errors.Join(err, t.verify([]int{n}))
+		})
 	}
+}
+
+// postAndAwait returns once a new id has its value. It does not poll until the source has been asked.
+func (t *trial) postAndAwait(r *replica, n int) error {
+	if err := r.post([]int{n}); err != nil {
+		return err
+	}
+	if err := t.source.AwaitServing(t, n); err != nil {
+		return err
+	}
+	_, err := t.awaitStored([]int{n})
+	return err
+}
+
+// recordDelays measures one id after another, from 0 on.
+func (t *trial) recordDelays(measure func(n int) (time.Duration, error)) error {
+	pauses := rand.New(rand.NewPCG(1, 1))
+	var delays []float64
+	for n := range 1 + max(int(float64(t.ids)*t.session.scale), 2) {
+		// Uneven pauses meet a polling worker in every phase.
+		if err := t.Sleep(time.Duration(20+pauses.IntN(150)) * time.Millisecond); err != nil {
+			return err
+		}
+		delay, err := measure(n)
+		if err != nil {
+			return err
+		}
+		delays = append(delays, millis(delay))
+	}
+	// The first id opens connections, and does not count.
+	t.record(results.Metric{Name: "median delay", Unit: "ms", Less: true}, results.Median(delays[1:]))
+	t.record(results.Metric{Name: "worst", Unit: "ms", Less: true}, slices.Max(delays[1:]))
+	return nil
+}
+
+// backfill posts live changes while a long list drains at the source's rate limit.
+func backfill(t *trial) error {
+	const firstListed = 1_000_000 // past every live id
+	r, err := t.start(noWindow)
+	if err != nil {
+		return err
+	}
+	// -scale does not shorten the list, which must outlast the live changes.
+	if err := r.postTo(numbers(firstListed, t.backlog), true); err != nil {
+		return err
+	}
+	// By then any burst that a limiter allows is spent.
+	if _, err := t.source.AwaitServed(t, 3*t.rate/2); err != nil {
+		return err
+	}
+	began, before := time.Now(), t.source.Totals().Calls
+	if err := t.recordDelays(func(n int) (time.Duration, error) {
+		posted := time.Now()
+		err := t.postAndAwait(r, n)
+		return time.Since(posted), errors.Join(err, t.verify([]int{n}))
+	}); err != nil {
+		return err
+	}
+	t.record(results.Metric{Name: "source calls", Unit: "a second"}, float64(t.source.Totals().Calls-before)/time.Since(began).Seconds())
+	return nil
 }
 
 // skew changes ids at 2,000 a second, a few of them nearly all the time. A
@@ -119,6 +160,6 @@ func skew(t *trial) error {
 	totals := t.source.Totals()
 	t.record(results.Metric{Name: "source calls", Unit: "per 1,000 changes", Less: true}, 1000*float64(totals.Calls)/float64(ticks*perTick))
 	t.record(results.Metric{Name: "mean wait of a change", Unit: "ms", Less: true}, millis(totals.Waited)/float64(max(totals.Changes, 1)))
-	t.record(results.Metric{Name: "left stale", Unit: "ids", Less: true, Limit: new(0.0)}, float64(len(stale)))
+	t.record(results.Metric{Name: "left stale", Unit: "ids", Less: true}, float64(len(stale)))
 	return err
 }

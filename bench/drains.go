@@ -156,21 +156,30 @@ func manyAggregates(t *trial) error {
 		return err
 	}
 	r.Kill()
+	return idle(t)
+}
 
-	// An idle worker looks more often the shorter its window is, so this one has the default.
-	if r, err = t.start(); err != nil {
+// idle watches a replica that has nothing to do, under the default window.
+func idle(t *trial) error {
+	r, err := t.start()
+	if err != nil {
 		return err
 	}
-	if err := t.Sleep(500 * time.Millisecond); err != nil {
+	if err := t.Sleep(t.session.duration / 2); err != nil { // what it does at its start is over by then
 		return err
 	}
-	own, store, watched := rig.CPU(r.Process), rig.CPU(t.store.Processes...), t.session.duration/2
-	err = t.Sleep(watched)
-	idle := func(whose string, used time.Duration) {
+	before, err := t.store.Commands()
+	own, store, watched := rig.CPU(r.Process), rig.CPU(t.store.Processes...), 2*t.session.duration
+	if err := errors.Join(err, t.Sleep(watched)); err != nil {
+		return err
+	}
+	after, err := t.store.Commands()
+	t.record(results.Metric{Name: "commands when idle", Unit: "a second", Less: true}, float64(after-before)/watched.Seconds())
+	share := func(whose string, used time.Duration) {
 		t.record(results.Metric{Name: whose + " when idle", Unit: "% of a core", Less: true}, 100*used.Seconds()/watched.Seconds())
 	}
-	idle("recalc", rig.CPU(r.Process)-own)
-	idle("the store", rig.CPU(t.store.Processes...)-store)
+	share("recalc", rig.CPU(r.Process)-own)
+	share("the store", rig.CPU(t.store.Processes...)-store)
 	return err
 }
 

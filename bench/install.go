@@ -18,14 +18,18 @@ import (
 	"github.com/recalc/recalc/bench/internal/results"
 )
 
-const bullmqDir = "contenders/bullmq"
-
 // library is the program that stands in for recalc as the Go worker.
 const library results.Contender = "library"
 
+// cacheBenchmarks is the test program of ./cache.
+const cacheBenchmarks results.Contender = "cache"
+
+// oldestNode is the release of Node.js that each contender written for it needs.
+var oldestNode = map[results.Contender]int{results.BullMQ: 20, results.Graphile: 22}
+
 // install builds the programs, and notes what they are.
-func (s *session) install(ctx context.Context) (err error) {
-	if _, err := os.Stat(bullmqDir); err != nil {
+func (s *session) install(ctx context.Context, chosen []*workload) (err error) {
+	if _, err := os.Stat("contenders"); err != nil {
 		return errors.New("run this in the bench directory, or as: go -C bench run . [flags]")
 	}
 	if _, err := exec.LookPath("wrk"); err != nil {
@@ -39,18 +43,60 @@ func (s *session) install(ctx context.Context) (err error) {
 	}
 	log.Print("building")
 	s.programs = map[results.Contender][]string{}
-	for _, c := range []results.Contender{results.Recalc, library, results.Asynq, results.Empty} {
-		if err := s.build(ctx, c); err != nil {
+	for _, c := range append(programsOf(chosen), s.entrants...) {
+		if err := s.installOne(ctx, c); err != nil {
 			return err
 		}
 	}
-	s.programs[results.FastHTTP] = []string{s.programs[results.Empty][0], "fasthttp"}
-	if slices.Contains(s.entrants, results.BullMQ) {
-		if err := s.installBullMQ(ctx); err != nil {
+	if slices.ContainsFunc(chosen, func(w *workload) bool { return slices.Contains(w.contenders, results.Poller) }) {
+		if err := s.findPostgres(); err != nil {
 			return err
 		}
 	}
 	s.describe(ctx)
+	return nil
+}
+
+// programsOf returns what the workloads need beside their contenders.
+func programsOf(chosen []*workload) (programs []results.Contender) {
+	for _, w := range chosen {
+		if w.asLibrary {
+			programs = append(programs, library)
+		}
+		if slices.Contains(w.contenders, results.Aside) {
+			programs = append(programs, cacheBenchmarks)
+		}
+	}
+	return slices.Compact(programs)
+}
+
+func (s *session) installOne(ctx context.Context, c results.Contender) error {
+	switch c {
+	case results.BullMQ, results.Graphile:
+		return s.installForNode(ctx, c)
+	case results.FastHTTP:
+		err := s.build(ctx, results.Empty)
+		s.programs[c] = append(slices.Clone(s.programs[results.Empty]), "fasthttp")
+		return err
+	case results.Source, results.Unwatched, results.Aside: // they have no program of their own
+		return nil
+	}
+	return s.build(ctx, c)
+}
+
+func (s *session) findPostgres() (err error) {
+	if s.postgres != "" {
+		s.postgres, err = filepath.Abs(s.postgres)
+		return err
+	}
+	debian, _ := filepath.Glob("/usr/lib/postgresql/*/bin/initdb") // the pattern is valid
+	if initdb, err := locate("initdb"); err == nil {
+		s.postgres = filepath.Dir(initdb)
+	} else if len(debian) > 0 {
+		s.postgres = filepath.Dir(slices.Max(debian))
+	} else {
+		return errors.New("found no initdb; install PostgreSQL, or name the directory of its programs with -postgres")
+	}
 	return nil
 }
 
@@ -77,6 +123,9 @@ func (s *session) build(ctx context.Context, c results.Contender) error {
 		return err
 	}
 	args := []string{"build"}
+	if c == cacheBenchmarks {
+		dir, args = "cache", []string{"test", "-c"}
+	}
 	if s.profile && (c == results.Recalc || c == library) {
 		binary += "-profile"
 		if err := writeOverlay(binary + ".json"); err != nil {
@@ -99,19 +148,20 @@ func writeOverlay(path string) error {
 	return errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, overlay, 0o644))
 }
 
-func (s *session) installBullMQ(ctx context.Context) error {
-	node, err := output(ctx, ".", "node", "-p", "process.execPath")
-	if err != nil {
-		return fmt.Errorf("%w; install Node.js 20 or later, or leave bullmq out of -contenders", err)
+func (s *session) installForNode(ctx context.Context, c results.Contender) error {
+	dir := filepath.Join("contenders", string(c))
+	node, err := output(ctx, ".", "node", "-p", fmt.Sprintf("parseInt(process.versions.node) >= %d ? process.execPath : ''", oldestNode[c]))
+	if err != nil || node == "" {
+		return errors.Join(err, fmt.Errorf("put Node.js %d or later on the PATH, or leave %s out of -contenders", oldestNode[c], c))
 	}
-	if _, err := output(ctx, bullmqDir, "npm", "ls"); err != nil {
-		log.Print("installing BullMQ")
-		if _, err := output(ctx, bullmqDir, "npm", "ci", "--no-audit", "--no-fund"); err != nil {
+	if _, err := output(ctx, dir, "npm", "ls"); err != nil {
+		log.Print("installing ", c)
+		if _, err := output(ctx, dir, "npm", "ci", "--no-audit", "--no-fund"); err != nil {
 			return err
 		}
 	}
-	script, err := filepath.Abs(filepath.Join(bullmqDir, "server.js"))
-	s.programs[results.BullMQ] = []string{node, script}
+	script, err := filepath.Abs(filepath.Join(dir, "server.js"))
+	s.programs[c] = []string{node, script}
 	return err
 }
 
@@ -127,13 +177,17 @@ func (s *session) describe(ctx context.Context) {
 	if s.recalc != "" {
 		recalc = find(`recalc (\S+)`, s.programs[results.Recalc][0], "version")
 	}
+	servers := filepath.Base(s.server) + " " + find(`v=(\S+)`, s.server, "--version")
+	if s.postgres != "" {
+		servers += "; PostgreSQL " + find(`\) (\S+)`, filepath.Join(s.postgres, "postgres"), "--version") + " without fsync"
+	}
 	s.results.Method = []string{
 		fmt.Sprintf("%s, on %d cores of %s, shared by the contender, the store, the source and the load",
 			time.Now().Format(time.DateOnly), runtime.NumCPU(), find(`model name\s*: (.+)`, "cat", "/proc/cpuinfo")),
-		fmt.Sprintf("recalc %s and asynq %s on %s; BullMQ %s on Node.js %s; %s %s",
-			recalc, find(`asynq v(\S+)`, "cat", "go.mod"), runtime.Version(),
-			find(`"bullmq": "(.+)"`, "cat", bullmqDir+"/package.json"), find(`v(.+)`, "node", "--version"),
-			filepath.Base(s.server), find(`v=(\S+)`, s.server, "--version")),
+		fmt.Sprintf("recalc %s, asynq %s and River %s on %s; BullMQ %s and Graphile Worker %s on Node.js %s; %s",
+			recalc, find(`asynq v(\S+)`, "cat", "go.mod"), find(`river v(\S+)`, "cat", "go.mod"), runtime.Version(),
+			find(`"bullmq": "(.+)"`, "cat", "contenders/bullmq/package.json"),
+			find(`"graphile-worker": "(.+)"`, "cat", "contenders/graphile/package.json"), find(`v(.+)`, "node", "--version"), servers),
 		fmt.Sprintf("Medians of `%s`", strings.Join(append([]string{"go -C bench run ."}, os.Args[1:]...), " ")),
 	}
 }

@@ -1,4 +1,4 @@
-// Command bench runs the same job on recalc, asynq and BullMQ, checks every
+// Command bench runs the same job on recalc and its peers, checks every
 // stored value, and compares them. README.md has the method.
 package main
 
@@ -27,18 +27,20 @@ type options struct {
 	duration            time.Duration
 	scale               float64
 	server, recalc, out string
+	postgres            string
 	profile             bool
 }
 
 func main() {
 	log.SetFlags(0)
 	var o options
-	flag.StringVar(&o.run, "run", results.Headline, "groups or workloads, with commas between; * matches anything")
-	flag.StringVar(&o.contenders, "contenders", "recalc,asynq,bullmq,empty,fasthttp,source", "who takes part")
+	flag.StringVar(&o.run, "run", results.Headline, "groups, workloads or summary, with commas between; * matches anything")
+	flag.StringVar(&o.contenders, "contenders", "", "who takes part, with commas between (default all)")
 	flag.IntVar(&o.rounds, "rounds", 0, "trials of each workload and contender (default 3 for the headline, else 1)")
 	flag.DurationVar(&o.duration, "duration", 4*time.Second, "length of each timed load, in whole seconds")
 	flag.Float64Var(&o.scale, "scale", 1, "multiplies every count of ids")
 	flag.StringVar(&o.server, "server", "redis-server", "the store's `program`: Redis 7 or later, or Valkey")
+	flag.StringVar(&o.postgres, "postgres", "", "the `directory` of PostgreSQL's programs (default that of the initdb on the PATH, or Debian's)")
 	flag.StringVar(&o.recalc, "recalc", "", "a ready `binary`, in place of building the working tree")
 	flag.StringVar(&o.out, "out", "out", "`directory` for results.json, results.md, chart.svg and profiles")
 	flag.BoolVar(&o.profile, "profile", false, "write recalc's CPU and allocation profiles for each workload")
@@ -78,13 +80,20 @@ func measure(ctx context.Context, o options) error {
 		return err
 	}
 	s := &session{options: o}
-	for name := range strings.SplitSeq(o.contenders, ",") {
+	named := strings.FieldsFunc(o.contenders, func(c rune) bool { return c == ',' })
+	for _, name := range named {
 		if !slices.Contains(results.Contenders, results.Contender(name)) {
 			return fmt.Errorf("no contender is called %q; choose from %v", name, results.Contenders)
 		}
-		s.entrants = append(s.entrants, results.Contender(name))
 	}
-	if err := s.install(ctx); err != nil {
+	for _, w := range chosen {
+		for _, c := range w.contenders {
+			if (len(named) == 0 || slices.Contains(named, string(c))) && !slices.Contains(s.entrants, c) {
+				s.entrants = append(s.entrants, c)
+			}
+		}
+	}
+	if err := s.install(ctx, chosen); err != nil {
 		return err
 	}
 	// A second thread here would spend the contenders' CPU on looking for work.

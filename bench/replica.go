@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -45,23 +46,9 @@ func (t *trial) launch(settings ...string) (*replica, error) {
 	if err != nil {
 		return nil, err
 	}
-	env := []string{
-		"HOST=127.0.0.1", "PORT=" + port, "JWT_SECRET=" + t.secret, "PRODUCTS_SERVICE_URL=" + t.source.URL,
-		"BATCH_DELAY_SECONDS=5", fmt.Sprint("MAX_QUEUE_SIZE=", job.MaxQueueSize),
-		"JOB=" + string(t.shape.Kind), "NODE_ENV=production", "BENCH_PROFILE=" + t.profileStem(),
-	}
-	if t.store != nil {
-		env = append(env, "CACHE_URL=redis://"+t.storeAddr)
-	}
-	if t.shards > 1 {
-		env = append(env, "CACHE_MODE=cluster")
-	}
-	if file := t.definitions(); file != "" {
-		path := filepath.Join(t.Dir, port+".yaml")
-		if err := os.WriteFile(path, []byte(file), 0o600); err != nil {
-			return nil, err
-		}
-		env = append(env, "RECALC_CONFIG="+path)
+	env, err := t.environment(port)
+	if err != nil {
+		return nil, err
 	}
 	program := t.contender
 	if t.asLibrary && program == results.Recalc && slices.Contains(settings, workerOnly) {
@@ -73,6 +60,46 @@ func (t *trial) launch(settings ...string) (*replica, error) {
 	}
 	t.latest = &replica{process, t, "127.0.0.1:" + port}
 	return t.latest, nil
+}
+
+// runRecalc runs a command of recalc's to its end, with a replica's settings.
+func (t *trial) runRecalc(args ...string) (err error) {
+	cmd := exec.CommandContext(t, t.session.programs[results.Recalc][0], args...)
+	if cmd.Env, err = t.environment("0"); err != nil {
+		return err
+	}
+	if text, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("recalc %s: %w\n%s", strings.Join(args, " "), err, text)
+	}
+	return nil
+}
+
+func (t *trial) environment(port string) ([]string, error) {
+	env := []string{
+		"HOST=127.0.0.1", "PORT=" + port, "JWT_SECRET=" + t.secret, "PRODUCTS_SERVICE_URL=" + t.source.URL,
+		"BATCH_DELAY_SECONDS=5", fmt.Sprint("MAX_QUEUE_SIZE=", job.MaxQueueSize),
+		"JOB=" + string(t.shape.Kind), "NODE_ENV=production", "BENCH_PROFILE=" + t.profileStem(),
+	}
+	if t.store != nil {
+		env = append(env, "CACHE_URL=redis://"+t.storeAddr)
+	}
+	if t.database != nil {
+		env = append(env, "DATABASE_URL="+t.database.URL)
+	}
+	if t.rate > 0 {
+		env = append(env, fmt.Sprint("RATE=", t.rate))
+	}
+	if t.shards > 1 {
+		env = append(env, "CACHE_MODE=cluster")
+	}
+	if file := t.definitions(); file != "" {
+		path := filepath.Join(t.Dir, port+".yaml")
+		if err := os.WriteFile(path, []byte(file), 0o600); err != nil {
+			return nil, err
+		}
+		env = append(env, "RECALC_CONFIG="+path)
+	}
+	return env, nil
 }
 
 // start is launch, and waits until the replica is ready.
@@ -87,8 +114,8 @@ func (t *trial) start(settings ...string) (*replica, error) {
 	})
 }
 
-// lastWords may explain a failed trial.
-func (t *trial) lastWords() error {
+// latestLog may explain a failed trial.
+func (t *trial) latestLog() error {
 	if t.latest == nil {
 		return nil
 	}
@@ -97,7 +124,10 @@ func (t *trial) lastWords() error {
 
 // definitions returns recalc's file of aggregates, or "" if the built-in one does the job.
 func (t *trial) definitions() string {
-	if !t.bulk && !t.sweep && t.aggregates == 0 && t.shape.Pages == 0 && t.shape.Kind == job.Stats {
+	if t.database != nil {
+		return sellerDefinitions
+	}
+	if t.rate == 0 && !t.bulk && !t.sweep && t.aggregates == 0 && t.shape.Pages == 0 && t.shape.Kind == job.Stats {
 		return ""
 	}
 	from := `url: "${PRODUCTS_SERVICE_URL}/v1/products?category={id}"`
@@ -106,6 +136,9 @@ func (t *trial) definitions() string {
 	}
 	if t.shape.Pages > 0 {
 		from += ", paging: {next: /links/next}"
+	}
+	if t.rate > 0 {
+		from += fmt.Sprintf(", rate: %d/s", t.rate)
 	}
 	const stats = "productCount: {op: count}, totalStock: {op: sum, of: /stock}, averagePrice: {op: avg, of: /price, round: 2}"
 	rest := map[job.Kind]string{
@@ -163,13 +196,16 @@ func get[Data any](r *replica, path string) (Data, error) {
 	return envelope.Data, err
 }
 
-func (r *replica) post(ids []int) error {
+func (r *replica) post(ids []int) error { return r.postTo(ids, false) }
+
+// postTo queues ids as changes or, with background, as a backfill.
+func (r *replica) postTo(ids []int, background bool) error {
 	var group errgroup.Group
 	group.SetLimit(8)
 	for part := range slices.Chunk(ids, idsPerRequest) {
 		path, body := "/v1/recalculations", []byte(`{"categoryIds":[`)
-		if r.t.aggregates > 0 {
-			path, body = "/v1/aggregates/"+r.t.aggregateOf(part[0])+"/recalculations", []byte(`{"ids":[`)
+		if r.t.aggregates > 0 || background {
+			path, body = "/v1/aggregates/"+r.t.aggregateOf(part[0])+"/recalculations", fmt.Appendf(nil, `{"background":%t,"ids":[`, background)
 		}
 		for _, n := range part {
 			body = fmt.Appendf(body, `"%s",`, source.ID(n))

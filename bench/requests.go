@@ -1,8 +1,11 @@
 package main
 
 import (
+	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"net/url"
 	"time"
 
 	"github.com/recalc/recalc/bench/internal/job"
@@ -49,7 +52,7 @@ func enqueue(perRequest, connections int) func(*trial) error {
 		if err != nil {
 			return err
 		}
-		t.record(results.Metric{Name: "p99", Unit: "ms", Less: true, Goal: everyPath}, millis(timed.P99))
+		t.record(results.Metric{Name: "p99", Unit: "ms", Less: true}, millis(timed.P99))
 		if t.contender.Ceiling() {
 			return nil
 		}
@@ -67,8 +70,7 @@ func read(t *trial) error {
 	}
 	ids := numbers(0, t.scaled(t.ids))
 	load := func() error {
-		_, _, err := t.hammer(r, rig.Load{URL: r.url("/v1/category-stats/"), Mode: rig.Read, Count: len(ids), Connections: 64}, "read", 1)
-		return err
+		return t.timeReads(r, rig.Load{URL: r.url("/v1/category-stats/"), Mode: rig.Read, Count: len(ids), Connections: 64}, 1)
 	}
 	if t.contender.Ceiling() {
 		return load()
@@ -96,6 +98,44 @@ func read(t *trial) error {
 	return errors.Join(err, stale)
 }
 
+// timeReads also gives the rate for each CPU second, which the load's own share of the cores does not lower.
+func (t *trial) timeReads(r *replica, load rig.Load, perRequest int) error {
+	if _, _, err := t.hammer(r, load, "read", perRequest); err != nil {
+		return err
+	}
+	t.record(results.Metric{Name: "for each CPU second of service and store", Unit: "reads"}, 1e6/(t.cost.Contender+t.cost.Store))
+	return nil
+}
+
+// readMany goes round values that are in the store, 50 in each request.
+func readMany(t *trial) error {
+	const path, perRequest = "/v1/aggregates/" + job.Aggregate + "/values", 50
+	r, err := t.start()
+	if err != nil {
+		return err
+	}
+	ids := numbers(0, max(t.scaled(t.ids), perRequest))
+	calls, err := r.verifyReads(ids)
+	if err != nil {
+		return err
+	}
+	if err := t.timeReads(r, rig.Load{URL: r.url(path), Mode: rig.ReadMany, Count: len(ids), Connections: 64}, perRequest); err != nil {
+		return err
+	}
+	query := url.Values{}
+	for _, n := range ids[:perRequest] {
+		query.Add("id", source.ID(n))
+	}
+	reply, err := get[struct{ Values map[string]json.RawMessage }](r, path+"?"+query.Encode())
+	for _, n := range ids[:perRequest] {
+		err = cmp.Or(err, t.source.Check(n, reply.Values[source.ID(n)]))
+	}
+	if extra := t.source.Totals().Calls - calls; extra > 0 {
+		t.faults = append(t.faults, fmt.Sprintf("%d reads went to the source", extra))
+	}
+	return err
+}
+
 // memory weighs the store before and after ids are queued.
 func memory(t *trial) error {
 	r, err := t.start(apiOnly)
@@ -120,7 +160,7 @@ func memory(t *trial) error {
 	if err != nil {
 		return err
 	}
-	t.record(results.Metric{Unit: "bytes", Less: true, Goal: t.goal}, float64(after-before)/float64(count))
+	t.record(results.Metric{Unit: "bytes", Less: true}, float64(after-before)/float64(count))
 	return r.verifyQueued(first+count, first+count)
 }
 

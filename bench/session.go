@@ -101,5 +101,5 @@ func (s *session) runTrial(ctx context.Context, w *workload, c results.Contender
 		w.AddCost(t.op, c, *t.cost)
 		shown = append(shown, fmt.Sprintf("CPU %s + %s µs", results.Figure(t.cost.Contender), results.Figure(t.cost.Store)))
 	}
-	log.Printf("%-24s %-8s %5.1fs  %s", w.Name, c, time.Since(began).Seconds(), strings.Join(append(shown, t.faults...), "; "))
+	log.Printf("%-24s %-12s %5.1fs  %s", w.Name, c, time.Since(began).Seconds(), strings.Join(append(shown, t.faults...), "; "))
 }

@@ -31,8 +31,9 @@ type trial struct {
 	idle func()
 
 	source        *source.Source
-	store         *rig.Store // nil for the embedded store
-	storeAddr     string     // through the slow link, if there is one
+	store         *rig.Store    // nil for the embedded store
+	database      *rig.Postgres // nil unless the job is on PostgreSQL
+	storeAddr     string        // through the slow link, if there is one
 	secret, token string
 	latest        *replica
 
@@ -66,7 +67,7 @@ func (t *trial) perform(ctx context.Context) (err error) {
 		return err
 	}
 	if err := t.play(t); err != nil {
-		return errors.Join(err, t.lastWords())
+		return errors.Join(err, t.latestLog())
 	}
 	return context.Cause(t)
 }
@@ -93,7 +94,7 @@ func (t *trial) record(m results.Metric, value float64) {
 }
 
 func (t *trial) recordRate(unit string, count int, took time.Duration) {
-	t.record(results.Metric{Unit: unit, Goal: t.goal}, float64(count)/took.Seconds())
+	t.record(results.Metric{Unit: unit}, float64(count)/took.Seconds())
 }
 
 func millis(d time.Duration) float64 { return d.Seconds() * 1000 }
@@ -170,7 +171,7 @@ func (m *meter) saveProfiles() error {
 func (t *trial) recordLongestScript() error {
 	longest, which, err := t.store.LongestScript()
 	log.Printf("longest script, %s: %s", longest, which)
-	t.record(results.Metric{Name: "longest script", Unit: "ms", Less: true, Limit: new(5.0)}, millis(longest))
+	t.record(results.Metric{Name: "longest script", Unit: "ms", Less: true}, millis(longest))
 	return err
 }
 

@@ -8,17 +8,21 @@ import (
 	"log"
 	"net/http"
 	"os"
+	"slices"
+	"strconv"
 	"time"
 
 	"github.com/hibiken/asynq"
 	"github.com/redis/go-redis/v9"
 	"golang.org/x/sync/singleflight"
+	"golang.org/x/time/rate"
 
 	"github.com/recalc/recalc/bench/internal/job"
 )
 
 const (
-	taskType = "recompute"
+	taskType      = "recompute"
+	backfillQueue = "low"
 	// poolSize lets every caller and handler have a connection, which counts when the store is far.
 	poolSize = 128
 	// poll replaces defaults of 1 s and 5 s, which would make every value late.
@@ -32,6 +36,7 @@ type app struct {
 	options  []asynq.Option
 	secret   []byte
 	misses   singleflight.Group
+	limiter  *rate.Limiter // nil without a RATE
 }
 
 func main() { log.Fatal(run()) }
@@ -55,9 +60,12 @@ func run() error {
 		options: []asynq.Option{asynq.Unique(time.Hour), asynq.ProcessIn(window), asynq.MaxRetry(10)},
 	}
 	if os.Getenv("ROLE") != "api" {
-		server := asynq.NewServerFromRedisClient(rdb, asynq.Config{
-			Concurrency: job.Concurrency, TaskCheckInterval: poll, DelayedTaskCheckInterval: poll,
-		})
+		cfg := asynq.Config{Concurrency: job.Concurrency, TaskCheckInterval: poll, DelayedTaskCheckInterval: poll}
+		if perSecond, _ := strconv.Atoi(os.Getenv("RATE")); perSecond > 0 {
+			a.limiter = rate.NewLimiter(rate.Limit(perSecond), 1)
+			cfg.Queues, cfg.StrictPriority = map[string]int{"default": 2, backfillQueue: 1}, true
+		}
+		server := asynq.NewServerFromRedisClient(rdb, cfg)
 		if err := server.Start(a); err != nil {
 			return err
 		}
@@ -77,6 +85,11 @@ func connect(url string) (redis.UniversalClient, error) {
 
 // ProcessTask implements asynq.Handler.
 func (a *app) ProcessTask(ctx context.Context, task *asynq.Task) error {
+	if a.limiter != nil {
+		if err := a.limiter.Wait(ctx); err != nil {
+			return err
+		}
+	}
 	_, err := a.recompute(ctx, string(task.Payload()))
 	return err
 }
@@ -90,9 +103,10 @@ func (a *app) recompute(ctx context.Context, id string) ([]byte, error) {
 }
 
 // enqueue adds one task at a time, since asynq has no bulk add.
-func (a *app) enqueue(ctx context.Context, ids []string) (queued int, err error) {
+func (a *app) enqueue(ctx context.Context, ids []string, more ...asynq.Option) (queued int, err error) {
+	options := slices.Concat(a.options, more)
 	for _, id := range ids {
-		_, err := a.client.EnqueueContext(ctx, asynq.NewTask(taskType, []byte(id)), a.options...)
+		_, err := a.client.EnqueueContext(ctx, asynq.NewTask(taskType, []byte(id)), options...)
 		if err == nil {
 			queued++
 		} else if !errors.Is(err, asynq.ErrDuplicateTask) {
@@ -109,4 +123,29 @@ func (a *app) read(ctx context.Context, id string) ([]byte, error) {
 	}
 	loaded, err, _ := a.misses.Do(id, func() (any, error) { return a.recompute(context.WithoutCancel(ctx), id) })
 	return loaded.([]byte), err
+}
+
+// readMany returns the values of ids as a JSON object, after one MGET.
+func (a *app) readMany(ctx context.Context, ids []string) ([]byte, error) {
+	keys := make([]string, len(ids))
+	for i, id := range ids {
+		keys[i] = job.Key(job.Aggregate, id)
+	}
+	values, err := a.redis.MGet(ctx, keys...).Result()
+	if err != nil {
+		return nil, err
+	}
+	object := make([]byte, 0, 200*len(ids))
+	for i, value := range values {
+		object = append(append(append(object, `,"`...), ids[i]...), `":`...)
+		if text, stored := value.(string); stored {
+			object = append(object, text...)
+		} else if loaded, err := a.read(ctx, ids[i]); err == nil {
+			object = append(object, loaded...)
+		} else {
+			return nil, err
+		}
+	}
+	object[0] = '{'
+	return append(object, '}'), nil
 }

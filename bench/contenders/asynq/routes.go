@@ -27,6 +27,8 @@ func (a *app) routes() http.Handler {
 	mux.HandleFunc("GET /ready", func(http.ResponseWriter, *http.Request) {})
 	mux.HandleFunc("POST /v1/recalculations", a.guarded(a.postIDs))
 	mux.HandleFunc("GET /v1/category-stats/{id}", a.guarded(a.getValue))
+	mux.HandleFunc("POST /v1/aggregates/"+job.Aggregate+"/recalculations", a.guarded(a.postBackfill))
+	mux.HandleFunc("GET /v1/aggregates/"+job.Aggregate+"/values", a.guarded(a.getValues))
 	mux.HandleFunc("GET /v1/queues/"+job.Aggregate, a.guarded(a.getQueue))
 	mux.HandleFunc("POST /v1/queues/"+job.Aggregate+"/sweep", a.guarded(a.postSweep))
 	return mux
@@ -49,12 +51,25 @@ func (a *app) postIDs(w http.ResponseWriter, r *http.Request) {
 		IDs []string `json:"categoryIds"`
 	}
 	err := json.NewDecoder(http.MaxBytesReader(w, r.Body, 1<<20)).Decode(&body)
-	if err != nil || len(body.IDs) < 1 || len(body.IDs) > 100 ||
-		slices.ContainsFunc(body.IDs, func(id string) bool { return !validID.MatchString(id) }) {
-		refuse(w, http.StatusBadRequest, "BAD_REQUEST", "send 1 to 100 valid categoryIds")
+	a.accept(w, r, body.IDs, err)
+}
+
+func (a *app) postBackfill(w http.ResponseWriter, r *http.Request) {
+	var body struct{ IDs []string }
+	err := json.NewDecoder(http.MaxBytesReader(w, r.Body, 1<<20)).Decode(&body)
+	a.accept(w, r, body.IDs, err, asynq.Queue(backfillQueue))
+}
+
+func validIDs(ids []string) bool {
+	return len(ids) >= 1 && len(ids) <= 100 && !slices.ContainsFunc(ids, func(id string) bool { return !validID.MatchString(id) })
+}
+
+func (a *app) accept(w http.ResponseWriter, r *http.Request, ids []string, bodyErr error, options ...asynq.Option) {
+	if bodyErr != nil || !validIDs(ids) {
+		refuse(w, http.StatusBadRequest, "BAD_REQUEST", "send 1 to 100 valid ids")
 		return
 	}
-	queued, err := a.enqueue(r.Context(), body.IDs)
+	queued, err := a.enqueue(r.Context(), ids, options...)
 	if err != nil {
 		refuse(w, http.StatusServiceUnavailable, "CACHE_UNAVAILABLE", err.Error())
 		return
@@ -69,6 +84,20 @@ func (a *app) getValue(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	answer(w, http.StatusOK, value)
+}
+
+func (a *app) getValues(w http.ResponseWriter, r *http.Request) {
+	ids := r.URL.Query()["id"]
+	if !validIDs(ids) {
+		refuse(w, http.StatusBadRequest, "BAD_REQUEST", "send 1 to 100 valid ids")
+		return
+	}
+	values, err := a.readMany(r.Context(), ids)
+	if err != nil {
+		refuse(w, http.StatusBadGateway, "UPSTREAM_ERROR", err.Error())
+		return
+	}
+	send(w, http.StatusOK, slices.Concat([]byte(`{"data":{"values":`), values, []byte(`,"errors":{}},"error":null}`)))
 }
 
 func (a *app) getQueue(w http.ResponseWriter, _ *http.Request) {

@@ -87,7 +87,9 @@ async function sweep() {
 
 if (env.ROLE !== "api") {
   const connection = connect({ maxRetriesPerRequest: null });
-  const worker = new Worker(aggregate, async (job) => void (await recompute(job.data)), { prefix, connection, concurrency });
+  // The limiter counts in fixed windows. A short one keeps a live change from waiting out a whole second.
+  const limiter = env.RATE ? { max: 2, duration: 2000 / Number(env.RATE) } : undefined;
+  const worker = new Worker(aggregate, async (job) => void (await recompute(job.data)), { prefix, connection, concurrency, limiter });
   worker.on("error", console.error);
   await worker.waitUntilReady();
 }
@@ -105,25 +107,36 @@ function onRequest(request, reply, done) {
   done();
 }
 
-const idsSchema = {
+const idsSchema = (name) => ({
   type: "object",
-  required: ["categoryIds"],
+  required: [name],
   properties: {
-    categoryIds: { type: "array", minItems: 1, maxItems: 100, items: { type: "string", pattern: "^[a-z0-9][a-z0-9._-]{0,63}$" } },
+    [name]: { type: "array", minItems: 1, maxItems: 100, items: { type: "string", pattern: "^[a-z0-9][a-z0-9._-]{0,63}$" } },
   },
-};
+});
 
 const app = Fastify();
 app.setErrorHandler((error, _, reply) =>
   error.statusCode < 500 ? refuse(reply, 400, "BAD_REQUEST", error.message) : refuse(reply, 503, "CACHE_UNAVAILABLE", error.message),
 );
 app.get("/ready", async () => "");
-app.post("/v1/recalculations", { onRequest, schema: { body: idsSchema } }, async ({ body }, reply) => {
+app.post("/v1/recalculations", { onRequest, schema: { body: idsSchema("categoryIds") } }, async ({ body }, reply) => {
   await enqueue(body.categoryIds);
   answer(reply, 202, `{"queued":${body.categoryIds.length},"scheduled":true}`);
 });
 app.get("/v1/category-stats/:id", { onRequest }, async ({ params }, reply) => {
   answer(reply, 200, (await cache.get(keyOf(params.id))) ?? (await load(params.id)));
+});
+// A job with a priority runs after every job without one.
+app.post(`/v1/aggregates/${aggregate}/recalculations`, { onRequest, schema: { body: idsSchema("ids") } }, async ({ body }, reply) => {
+  await queue.addBulk(body.ids.map((id) => ({ name: "recompute", data: id, opts: { priority: 10 } })));
+  answer(reply, 202, `{"queued":${body.ids.length},"scheduled":true}`);
+});
+app.get(`/v1/aggregates/${aggregate}/values`, { onRequest, schema: { querystring: idsSchema("id") } }, async ({ query }, reply) => {
+  const values = await cache.mget(query.id.map(keyOf));
+  let members = "";
+  for (const [i, id] of query.id.entries()) members += `${i ? "," : ""}"${id}":${values[i] ?? (await load(id))}`;
+  answer(reply, 200, `{"values":{${members}},"errors":{}}`);
 });
 app.get(`/v1/queues/${aggregate}`, { onRequest }, async (_, reply) => {
   const { waiting, delayed, active } = await queue.getJobCounts("waiting", "delayed", "active");

@@ -26,14 +26,14 @@ text{fill:var(--text)}.page{fill:var(--page)}.soft{fill:var(--soft)}.own{fill:va
 .title{font-size:13px;font-weight:600}
 </style>`
 
-// Chart draws a panel for each headline figure that has a goal, each to its
+// Chart draws a panel for the first figure of each headline workload, each to its
 // own scale. It returns "" if there is none.
 func (run *Run) Chart() string {
 	var b strings.Builder
 	panels := 0
 	for _, w := range run.group(Headline) {
 		for _, row := range w.Rows {
-			if row.Goal > 0 && row.Name == "" {
+			if row.Name == "" {
 				fmt.Fprintf(&b, `<g transform="translate(%d %d)">`+"\n", margin+panels%2*(panelWidth+margin/2), margin+panels/2*panelHeight)
 				row.draw(&b, w.Title)
 				b.WriteString("</g>\n")

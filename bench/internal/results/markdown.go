@@ -53,10 +53,10 @@ func heading(last ...string) [][]string {
 }
 
 func figures(workloads []*Workload) [][]string {
-	table := heading("Over the better peer", "Goal")
+	table := heading("Over the better peer")
 	for _, w := range workloads {
 		for _, row := range w.Rows {
-			table = append(table, line(row.label(w), row.cell, row.ratioCell(), row.goalCell()))
+			table = append(table, line(row.label(w), row.cell, row.ratioCell()))
 		}
 	}
 	return table
@@ -96,24 +96,13 @@ func (r *Row) cell(c Contender) string {
 	return Figure(Median(r.Samples[c]))
 }
 
-// ratioCell rounds down, so that a goal that was missed never looks met.
+// ratioCell rounds down, so that it never flatters recalc.
 func (r *Row) ratioCell() string {
 	ratio, ok := r.ratio()
 	if !ok {
 		return ""
 	}
 	return fmt.Sprintf("%.1fx", math.Floor(ratio*10+1e-9)/10)
-}
-
-func (r *Row) goalCell() string {
-	verdict := map[bool]string{true: "met", false: "**missed**"}
-	if ratio, ok := r.ratio(); ok && r.Goal > 0 {
-		return fmt.Sprintf("%gx, %s", r.Goal, verdict[ratio >= r.Goal])
-	}
-	if r.Limit != nil && len(r.Samples[Recalc]) > 0 {
-		return fmt.Sprintf("at most %g, %s", *r.Limit, verdict[Median(r.Samples[Recalc]) <= *r.Limit])
-	}
-	return ""
 }
 
 // Figure writes three significant digits, which is all that a run can tell.

@@ -9,28 +9,34 @@ import (
 // Contender names a column.
 type Contender string
 
-// The contenders. The last three do none of the job, and show the ceiling.
+// The contenders. Those from Poller on make no promise or do none of the job, and show the ceiling.
 const (
-	Recalc   Contender = "recalc"
-	Asynq    Contender = "asynq"
-	BullMQ   Contender = "bullmq"
-	Empty    Contender = "empty"
-	FastHTTP Contender = "fasthttp"
-	Source   Contender = "source"
+	Recalc    Contender = "recalc"
+	Asynq     Contender = "asynq"
+	BullMQ    Contender = "bullmq"
+	River     Contender = "river"
+	Graphile  Contender = "graphile"
+	Aside     Contender = "rueidisaside"
+	Poller    Contender = "poller"
+	Unwatched Contender = "unwatched"
+	Empty     Contender = "empty"
+	FastHTTP  Contender = "fasthttp"
+	Source    Contender = "source"
 )
 
 // Contenders lists them in the order of the columns.
-var Contenders = []Contender{Recalc, Asynq, BullMQ, Empty, FastHTTP, Source}
+var Contenders = slices.Concat([]Contender{Recalc}, peers, []Contender{Poller, Unwatched, Empty, FastHTTP, Source})
 
 var (
-	peers  = []Contender{Asynq, BullMQ}
+	peers  = []Contender{Asynq, BullMQ, River, Graphile, Aside}
 	titles = map[Contender]string{
-		Recalc: "recalc", Asynq: "asynq", BullMQ: "BullMQ",
+		Recalc: "recalc", Asynq: "asynq", BullMQ: "BullMQ", River: "River", Graphile: "Graphile Worker", Aside: "rueidisaside",
+		Poller: "Bare poller", Unwatched: "Nothing watching",
 		Empty: "Empty `net/http`", FastHTTP: "Empty fasthttp", Source: "Source alone",
 	}
 )
 
-// Ceiling reports whether c does none of the job.
+// Ceiling reports whether c is there only to show the ceiling.
 func (c Contender) Ceiling() bool { return c != Recalc && !slices.Contains(peers, c) }
 
 // Headline is the group that the chart shows.
@@ -63,10 +69,6 @@ type Metric struct {
 	Unit string `json:"unit"`
 	// Less says that less is better.
 	Less bool `json:"lessIsBetter,omitempty"`
-	// Goal is the ratio over the better peer that recalc aims for.
-	Goal float64 `json:"goal,omitempty"`
-	// Limit is the most that recalc's figure should be.
-	Limit *float64 `json:"limit,omitempty"`
 }
 
 // Row is the samples of a metric.

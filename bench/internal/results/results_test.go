@@ -10,7 +10,7 @@ import (
 
 func sample() *Run {
 	w := &Workload{Name: "drain", Group: Headline, Title: "Drain <fast>"}
-	rate, p99 := Metric{Unit: "ids/s", Goal: 3}, Metric{Name: "p99", Unit: "ms", Less: true, Goal: 2}
+	rate, p99 := Metric{Unit: "ids/s"}, Metric{Name: "p99", Unit: "ms", Less: true}
 	for _, value := range []float64{99_000, 29_960, 100} {
 		w.Add(rate, Recalc, value)
 	}
@@ -27,8 +27,8 @@ func sample() *Run {
 
 func TestRatiosAreOfMediansAndAgainstTheBetterPeer(t *testing.T) {
 	text := sample().Markdown()
-	require.Contains(t, text, "| Drain <fast> (ids/s) | 30,000 | 5,000 | 10,000 | 50,000 | 2.9x | 3x, **missed** |")
-	require.Contains(t, text, "| Drain <fast>: p99 (ms) | 2.00 | 5.00 | 20.0 |  | 2.5x | 2x, met |")
+	require.Contains(t, text, "| Drain <fast> (ids/s) | 30,000 | 5,000 | 10,000 | 50,000 | 2.9x |")
+	require.Contains(t, text, "| Drain <fast>: p99 (ms) | 2.00 | 5.00 | 20.0 |  | 2.5x |")
 	require.Contains(t, text, "| Drain <fast>, per id | 8.00 + 2.00 (100) | 20.0 + 20.0 (100) | 4.0x |")
 	require.NotContains(t, text, titles[Source])
 }

@@ -23,9 +23,10 @@ type Mode string
 
 // The modes.
 const (
-	Enqueue Mode = "enqueue"
-	Read    Mode = "read"
-	Get     Mode = "get"
+	Enqueue  Mode = "enqueue"
+	Read     Mode = "read"
+	ReadMany Mode = "many"
+	Get      Mode = "get"
 )
 
 // Load is a run of wrk, with one thread.

@@ -1,6 +1,7 @@
 -- wrk's script. Arguments: a mode, a count and a first number.
 --   enqueue  posts count ids (1 or 100) that no earlier request held
 --   read     goes round the first count ids
+--   many     goes round them 50 at a time
 --   get      repeats the URL
 -- Requests are cut up beforehand, so that each costs one concatenation at most.
 
@@ -15,6 +16,13 @@ function init(args)
     local whole = wrk.format("POST", nil, nil, '{"categoryIds":[' .. table.concat(ids, ",") .. "]}")
     for piece in whole:gmatch("[^#]+") do prepared[#prepared + 1] = piece end
     next_request = function() return table.concat(prepared, string.format(format, n)) end
+  elseif mode == "many" then
+    for first = 0, count - 50, 50 do
+      local ids = {}
+      for i = 1, 50 do ids[i] = string.format("id=c%08d", first + i - 1) end
+      prepared[#prepared + 1] = wrk.format("GET", wrk.path .. "?" .. table.concat(ids, "&"))
+    end
+    next_request = function() return prepared[n % #prepared + 1] end
   else
     for i = 1, count do prepared[i] = wrk.format("GET", mode == "read" and wrk.path .. string.format("c%08d", i - 1) or nil) end
     next_request = function() return prepared[n % count + 1] end

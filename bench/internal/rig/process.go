@@ -81,6 +81,7 @@ func (r *Rig) Await(what string, every time.Duration, done func() (bool, error))
 // Process is a child of the harness.
 type Process struct {
 	process *os.Process
+	stop    syscall.Signal
 	log     string
 	killed  atomic.Bool
 	ended   chan struct{}
@@ -88,32 +89,37 @@ type Process struct {
 
 // Spawn starts a program with exactly env, so that no setting leaks in from the shell.
 func (r *Rig) Spawn(argv, env []string) (*Process, error) {
+	cmd := exec.Command(argv[0], argv[1:]...)
+	cmd.Dir, cmd.Env, cmd.SysProcAttr = r.Dir, append([]string{}, env...), &syscall.SysProcAttr{}
+	return r.start(cmd, syscall.SIGKILL)
+}
+
+// start runs cmd until the rig or the harness ends, and then sends it stop.
+func (r *Rig) start(cmd *exec.Cmd, stop syscall.Signal) (*Process, error) {
 	log, err := os.CreateTemp(r.Dir, "log-")
 	if err != nil {
 		return nil, err
 	}
 	defer log.Close()
-	cmd := exec.Command(argv[0], argv[1:]...)
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = r.Dir, append([]string{}, env...), log, log
-	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr.Pdeathsig = log, log, stop
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
-	p := &Process{process: cmd.Process, log: log.Name(), ended: make(chan struct{})}
+	p := &Process{process: cmd.Process, stop: stop, log: log.Name(), ended: make(chan struct{})}
 	go func() {
 		defer close(p.ended)
 		if _ = cmd.Wait(); !p.killed.Load() {
-			r.cancel(fmt.Errorf("%s ended (%s):\n%s", filepath.Base(argv[0]), cmd.ProcessState, p.Tail()))
+			r.cancel(fmt.Errorf("%s ended (%s):\n%s", filepath.Base(cmd.Path), cmd.ProcessState, p.Tail()))
 		}
 	}()
 	r.Defer(p.Kill)
 	return p, nil
 }
 
-// Kill sends SIGKILL and waits for the end.
+// Kill ends the process at once, and waits for that.
 func (p *Process) Kill() {
 	p.killed.Store(true)
-	_ = p.process.Kill() // fails only if it has ended
+	_ = p.process.Signal(p.stop) // fails only if it has ended
 	<-p.ended
 }
 

@@ -134,6 +134,13 @@ func (s *Store) CommandStats() (string, error) {
 	return stats, cmp.Or(err, s.first.ConfigResetStat(s.rig).Err())
 }
 
+// Commands is how many commands a single server has run, those in scripts included.
+func (s *Store) Commands() (int, error) {
+	info := s.first.InfoMap(s.rig, "stats")
+	count, err := strconv.Atoi(info.Item("Stats", "total_commands_processed"))
+	return count, cmp.Or(info.Err(), err)
+}
+
 // WatchScripts makes a single server log every command of 100 µs or more.
 func (s *Store) WatchScripts() error {
 	return cmp.Or(s.first.ConfigSet(s.rig, "slowlog-log-slower-than", "100").Err(),

@@ -115,6 +115,11 @@ func (s *Source) AwaitServed(ctx context.Context, count int) ([]int, error) {
 	return slices.Clip(s.served[:count]), nil
 }
 
+// AwaitServing waits until all rows of the nth category have been asked for.
+func (s *Source) AwaitServing(ctx context.Context, n int) error {
+	return s.await(ctx, "a call for "+ID(n), func() bool { return s.isServed[n] })
+}
+
 // await does not poll, which would take CPU from the contender. It has one caller at a time.
 func (s *Source) await(ctx context.Context, what string, reached func() bool) error {
 	w := &waiter{reached, make(chan struct{})}
