@@ -2,8 +2,12 @@
 package schedule
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -34,7 +38,7 @@ func parse(text string) (Schedule, error) {
 	if !strings.Contains(text, " ") {
 		return Schedule{}, errors.New("a time zone alone is no schedule") // cron would panic
 	}
-	spec, err := cron.ParseStandard(text)
+	spec, err := cron.ParseStandard(sundayAsZero(text))
 	if err != nil {
 		return Schedule{}, err
 	}
@@ -46,6 +50,39 @@ func parse(text string) (Schedule, error) {
 		return Schedule{}, errors.New("it never fires")
 	}
 	return s, nil
+}
+
+var (
+	weekdays = []string{"sun", "mon", "tue", "wed", "thu", "fri", "sat"}
+	toSunday = regexp.MustCompile(`^(\w+)-(7|sun)(?:/([1-7]))?$`)
+)
+
+// sundayAsZero rewrites a Sunday at the end of the week, as in 7 or 5-7, which
+// crontab allows and the library does not.
+func sundayAsZero(text string) string {
+	fields := strings.Fields(text)
+	if len(fields) != 6 { // the zone, and five fields
+		return text
+	}
+	days := strings.Split(strings.ToLower(fields[5]), ",")
+	for i, day := range days {
+		if day == "7" || day == "7-7" {
+			days[i] = "0"
+		} else if span := toSunday.FindStringSubmatch(day); span != nil {
+			from, err := strconv.Atoi(span[1])
+			if err != nil {
+				from = slices.Index(weekdays, span[1])
+			}
+			if from == 0 && span[2] == "sun" {
+				continue
+			}
+			step, _ := strconv.Atoi(cmp.Or(span[3], "1")) // The pattern admits only a digit.
+			if days[i] = fmt.Sprintf("%s-6/%d", span[1], step); (7-from)%step == 0 {
+				days[i] += ",0"
+			}
+		}
+	}
+	return strings.Join(append(fields[:5], strings.Join(days, ",")), " ")
 }
 
 // Next returns the first tick after t. cron is given wall-clock readings in UTC,

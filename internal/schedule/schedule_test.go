@@ -39,6 +39,20 @@ func TestSchedulesAreInUTCUnlessTheySayOtherwise(t *testing.T) {
 	require.True(t, s.Next(from).Equal(time.Date(2027, 1, 1, 3, 0, 0, 0, time.UTC)))
 }
 
+func TestSundayMayBeSeven(t *testing.T) {
+	for days, want := range map[string]string{
+		"7": "0", "1,7": "10", "5-7": "560", "0-7": "1234560", "1-7/2": "1350", "2-7/2": "246", "FRI-SUN": "560", "SUN-SUN": "0",
+	} {
+		s, err := schedule.Parse("0 3 * * " + days)
+		require.NoError(t, err, days)
+		monday, got := time.Date(2027, 1, 4, 0, 0, 0, 0, time.UTC), ""
+		for at := s.Next(monday); at.Before(monday.AddDate(0, 0, 7)); at = s.Next(at) {
+			got += string(rune('0' + at.Weekday()))
+		}
+		require.Equal(t, want, got, days)
+	}
+}
+
 func TestBadSchedulesAreRefused(t *testing.T) {
 	for text, cause := range map[string]string{
 		"TZ=UTC": "time zone alone", "0 0 30 2 *": "never fires", "daily": "expected exactly 5", "": "",
