@@ -31,6 +31,8 @@ const (
 	maxHeaderBytes = 1 << 20
 )
 
+var errMalformed = errors.New("the reply is malformed HTTP; check the scheme and the port")
+
 var dialer = net.Dialer{Timeout: 30 * time.Second}
 
 // limits bound one pass, with all its pages.
@@ -48,7 +50,8 @@ var (
 type endpoint struct {
 	*definition.Endpoint
 	transport   http.RoundTripper
-	credentials *credentials // nil without auth
+	plain       *plainTransport // nil if net/http makes the calls
+	credentials *credentials    // nil without auth
 	method      string
 	header      http.Header
 	onPage      func(Page)
@@ -83,6 +86,9 @@ func newEndpoint(def *definition.Endpoint, cfg Config, transport http.RoundTripp
 	}
 	for _, condition := range def.Require {
 		e.explained = append(e.explained, string(condition.Pointer))
+	}
+	if e.plain = plainFor(def.URL.For()); e.plain != nil {
+		e.transport = e.plain
 	}
 	if cfg.Transport != nil {
 		e.transport = cfg.Transport(e.transport)
@@ -169,7 +175,7 @@ func (e *endpoint) send(ctx context.Context, method string, page request, ids []
 	if _, unknown := errors.AsType[x509.UnknownAuthorityError](err); unknown {
 		err = fmt.Errorf("%w; for a private CA, set ca_file", err)
 	} else if err != nil && strings.Contains(err.Error(), "malformed") { // net/http quotes the reply.
-		err = errors.New("the reply is malformed HTTP; check the scheme and the port")
+		err = errMalformed
 	}
 	return resp, authorization, err
 }

@@ -104,7 +104,14 @@ func (c *Client) connect(cfg Config) (err error) {
 }
 
 // Close drops the idle connections.
-func (c *Client) Close() { c.transport.CloseIdleConnections() }
+func (c *Client) Close() {
+	c.transport.CloseIdleConnections()
+	for _, e := range []*endpoint{c.source, c.sweep} {
+		if e != nil && e.plain != nil {
+			e.plain.CloseIdleConnections()
+		}
+	}
+}
 
 // Load computes the values of ids, which must differ. A Client is a load.Source.
 func (c *Client) Load(ctx context.Context, ids []string) []load.Result {

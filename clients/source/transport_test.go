@@ -7,6 +7,8 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"os"
+	"os/exec"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -58,14 +60,57 @@ func TestEachCallGetsItsOwnReply(t *testing.T) {
 
 func TestBrokenHTTPFails(t *testing.T) {
 	for reply, want := range map[string]string{
-		"\x00":               "EOF",
+		"\x00":               "without a reply",
 		"SSH-2.0-server\r\n": "malformed HTTP",
-		"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\n[]\r\n\x00": "cut off",
-		"HTTP/1.1 200 OK\r\n" + strings.Repeat("A: b\r\n", maxHeaderBytes/5):   "GET /1",
+		"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\n[]\r\n\x00":    "cut off",
+		"HTTP/1.1 200 OK\r\n" + strings.Repeat("A: b\r\n", maxPlainHeaderBytes/5): "over 64 KiB",
 	} {
 		c, _ := serveBytes(t, func(string) string { return reply })
 		requireOutcome(t, "error: "+want, outcomeOf(t, c, "1"))
 	}
+}
+
+func TestAnIdleConnectionThatTheServerEndedFailsNoCall(t *testing.T) {
+	for _, farewell := range []string{"", "HTTP/1.1 408 Request Timeout\r\nContent-Length: 0\r\n\r\n"} {
+		calls := 0
+		c, opened := serveBytes(t, func(id string) string {
+			if calls++; calls == 2 {
+				return farewell + "\x00"
+			}
+			return "HTTP/1.1 200 OK\r\nContent-Length: 1\r\n\r\n" + id
+		})
+		require.Equal(t, []string{"1", "2", "3"}, outcomes(t, c, "1", "2", "3"))
+		require.EqualValues(t, 2, opened.Load())
+	}
+}
+
+func TestAHalfReadReplyLeavesNothingForTheNext(t *testing.T) {
+	c, _ := serveBytes(t, func(id string) string {
+		body := either(id == "1", "[?"+strings.Repeat("HTTP/1.1 200 OK\r\nContent-Length: 1\r\n\r\n9", 10_000), id)
+		return fmt.Sprint("HTTP/1.1 200 OK\r\nContent-Length: ", len(body), "\r\n\r\n", body)
+	})
+	got := outcomes(t, c, "1", "2")
+	requireOutcome(t, "error: not valid JSON", got[0])
+	require.Equal(t, "2", got[1])
+}
+
+// The variables are read once in a process, so the call is made by another.
+func TestPlainHTTPGoesThroughAProxy(t *testing.T) {
+	if os.Getenv("THROUGH_PROXY") != "" {
+		require.Equal(t, `"http://source.invalid/x"`, outcomeOf(t, connect(t, define(t, "http://source.invalid", `fields: raw, source: {url: "${URL}/{id}"}`)), "x"))
+		return
+	}
+	t.Parallel()
+	proxy := serve(t, func(w http.ResponseWriter, r *http.Request) { fmt.Fprintf(w, "%q", r.RequestURI) })
+	child := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
+	child.Env = []string{"THROUGH_PROXY=1", "HTTP_PROXY=" + proxy}
+	out, err := child.CombinedOutput()
+	require.NoError(t, err, "%s", out)
+}
+
+func TestAHostHeaderIsSent(t *testing.T) {
+	base := serve(t, func(w http.ResponseWriter, r *http.Request) { fmt.Fprintf(w, "%q", r.Host) })
+	require.Equal(t, `"orders.internal"`, outcomeOf(t, connect(t, define(t, base, `fields: raw, source: {url: "${URL}/{id}", headers: {Host: orders.internal}}`)), "x"))
 }
 
 func TestACancelledCallLeavesNoReplyForTheNext(t *testing.T) {
