@@ -160,7 +160,7 @@ func (p *pass) readPage(resp *http.Response) (err error) {
 	}
 	page.readSigns(rule)
 	err = page.check(rule)
-	if wait, throttled := p.throttling(page.failure()); throttled {
+	if wait, throttled := p.throttling(page.failure(err != nil)); throttled {
 		return load.Throttle(errors.New("the source reports a rate limit"), wait)
 	}
 	switch {

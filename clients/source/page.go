@@ -116,13 +116,14 @@ func (p *page) doubt() error {
 	return nil
 }
 
-// failure returns the text of a failure under 200, or of a message in place of rows.
-func (p *page) failure() []byte {
-	text := slices.Clone(p.failed.value)
-	if p.failed.found() || (!p.array && !p.whole) {
-		for _, s := range slices.Concat(p.messages, p.statuses) {
-			text = append(text, s.value...)
-		}
+// failure returns what a page under 200 says of its failure, or in place of its rows.
+func (p *page) failure(failed bool) []byte {
+	if !failed && (p.array || p.whole) {
+		return nil
+	}
+	text := slices.Concat(p.failed.value, jsonpick.Find(p.envelope, "/errors"))
+	for _, s := range slices.Concat(p.messages, p.statuses) {
+		text = append(text, s.value...)
 	}
 	return text
 }

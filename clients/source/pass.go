@@ -47,11 +47,19 @@ type pass struct {
 	course  uint64 // a digest of all pages, in order
 }
 
+// memory is what one pass leaves for the next to use.
+type memory struct {
+	stream *jsonpick.Stream
+	keys   keySet
+}
+
 // run passes the rows of every page to the sink. Unless it returns nil, they are not all of them.
 func (p *pass) run(ctx context.Context) error {
-	p.stream = p.rule.streams.Get().(*jsonpick.Stream)
-	defer p.rule.streams.Put(p.stream)
+	memory := p.rule.memories.Get().(*memory)
+	defer p.rule.memories.Put(memory)
+	defer memory.keys.reset()
 	defer p.keys.allowance.Release()
+	p.stream, p.keys.seen = memory.stream, &memory.keys
 	for next := p.start(); next.url != nil; {
 		err := p.fetch(ctx, next)
 		if status, _ := errors.AsType[statusError](err); errors.Is(err, errNoRows) || (p.expectEnd != silent && slices.Contains(pastTheEnd, int(status)) && !load.RefusalOf(err).Throttled) {
@@ -77,7 +85,7 @@ func (p *pass) turn() (request, error) {
 		return request{}, nil
 	}
 	p.received, p.kept, p.longest = p.received+page.rows, p.kept+page.rows-page.repeats, max(p.longest, page.rows)
-	if err := cmp.Or(p.releaseHeld(), p.checkStatus(), p.checkRepeats()); err != nil {
+	if err := cmp.Or(p.releaseHeld(), p.keys.endPage(), p.checkStatus(), p.checkRepeats()); err != nil {
 		return request{}, err
 	}
 	// A listing goes on, until it gets only the rows that new ones push past its end.
@@ -85,9 +93,6 @@ func (p *pass) turn() (request, error) {
 		return request{}, p.shifted
 	}
 	next, err := p.follow()
-	if err == nil && (next.url != nil || p.rule.RowKey != "") {
-		err = p.keys.endPage()
-	}
 	switch {
 	case err != nil:
 		return next, err
@@ -187,10 +192,11 @@ func (p *pass) checkRepeats() error {
 }
 
 func (p *pass) overlapFix() string {
+	const fix = "sort by a unique key; add row_key if pages overlap by design, or row_key: none if that is no key"
 	if rule := p.rule.Paging; rule.Style == definition.PagingOffset && rule.Start == 0 {
-		return "sort by a unique key, add start: 1 if offsets count from 1, or add row_key if the source repeats rows by design"
+		return "add start: 1 if offsets count from 1; " + fix
 	}
-	return "sort by a unique key, or add row_key if the source repeats rows by design"
+	return fix
 }
 
 // checkWhole looks at the last page for signs that rows are missing.

@@ -171,6 +171,8 @@ func TestThrottlingInAReplysText(t *testing.T) {
 		{200, `{"errors":[{"type":"RATE_LIMITED"}],"data":null}`, "", true},
 		{200, `{"ok":false,"error":"ratelimited"}`, "", true},
 		{200, `{"status":"OVER_QUERY_LIMIT","d":[]}`, "", true},
+		{200, `{"errors":[{"type":"RATE_LIMITED"}]}`, "require: {/errors: null}", true},
+		{500, `at rateLimit (node_modules/express-rate-limit/index.js:9)`, "", false},
 		{420, `Enhance your calm`, "throttled_on: [420]", true},
 		{400, `{"code":88}`, "throttled_on: {status: 400, where: {/code: 88}}", true},
 		{200, `{"code":88}`, "throttled_on: [{where: {/code: 88}}]", true},

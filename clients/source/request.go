@@ -69,7 +69,7 @@ type endpoint struct {
 
 	longest    atomic.Int64 // the most rows that a page has had
 	pageTotals atomic.Bool  // a total has been seen to count only its page
-	streams    sync.Pool
+	memories   sync.Pool
 }
 
 func newEndpoint(def *definition.Endpoint, cfg Config, transport http.RoundTripper) (*endpoint, error) {
@@ -104,7 +104,7 @@ func newEndpoint(def *definition.Endpoint, cfg Config, transport http.RoundTripp
 		e.method, e.header["Content-Type"], e.header["Idempotency-Key"] = http.MethodPost, []string{"application/json"}, nil
 	}
 	maps.Copy(e.header, def.Headers)
-	e.streams.New = func() any { return def.Layout.Picker.NewStream(def.Rows) }
+	e.memories.New = func() any { return &memory{stream: def.Layout.Picker.NewStream(def.Rows)} }
 	return e, nil
 }
 

@@ -28,7 +28,7 @@ func (p *pass) row(row *jsonpick.Scanner) error {
 	if !p.keys.active {
 		return p.sink.Row(row)
 	}
-	digest, repeat, err := p.keys.add(row, p.ids)
+	digest, repeat, err := p.keys.add(row, page.number, p.ids)
 	if err != nil {
 		return err
 	}
@@ -71,8 +71,8 @@ type rowKeys struct {
 	// whole row the key, for an id that may well be that of something else.
 	unique, whole bool
 
-	earlier   map[reduce.Digest]bool
-	present   []reduce.Digest // of this page
+	seen      *keySet
+	recurs    bool // a key came twice on one page
 	allowance reduce.Allowance
 
 	held      [][]byte
@@ -111,7 +111,7 @@ func (k *rowKeys) choose(row []byte, asked []string) {
 }
 
 // add returns the digest of a row's key, and whether that was on an earlier page.
-func (k *rowKeys) add(row *jsonpick.Scanner, asked []string) (digest reduce.Digest, repeat bool, err error) {
+func (k *rowKeys) add(row *jsonpick.Scanner, page int, asked []string) (digest reduce.Digest, repeat bool, err error) {
 	key := row.Slots[0]
 	if !k.started {
 		k.choose(key, asked)
@@ -122,41 +122,38 @@ func (k *rowKeys) add(row *jsonpick.Scanner, asked []string) (digest reduce.Dige
 			return digest, false, fmt.Errorf("a row has nothing at %s; row_key must point to a value in every row", k.pointer)
 		}
 	case k.unique && !k.whole:
-		if key = jsonpick.Find(key, k.pointer); jsonpick.Blank(key) {
+		if slot := k.rule.Layout.ID; slot != 0 && k.pointer == "/id" {
+			key = row.Slots[slot]
+		} else {
+			key = jsonpick.Find(key, k.pointer)
+		}
+		if jsonpick.Blank(key) {
 			return reduce.DigestOf(row.Slots[0]), false, nil
 		}
 	}
 	if digest = reduce.DigestOf(jsonpick.Text(key)); !k.unique {
 		return digest, false, nil
 	}
-	if k.earlier[digest] {
-		return digest, true, nil
+	if first := k.seen.add(digest, page); first != 0 || k.rule.listing {
+		k.recurs = k.recurs || first == page
+		return digest, first != 0 && first != page, nil
 	}
-	if !k.rule.listing {
-		if err := k.allowance.Take(); err != nil {
-			return digest, false, fmt.Errorf("the rows' key %w; row_key: none keeps no keys", err)
-		}
+	if err := k.allowance.Take(); err != nil {
+		return digest, false, fmt.Errorf("the rows' key %w; row_key: none keeps no keys", err)
 	}
-	k.present = append(k.present, digest)
 	return digest, false, nil
 }
 
-// endPage makes the page's keys earlier ones. A key that recurs within one page is no key.
+// endPage gives up a key that recurred within one page, since it is no key.
 func (k *rowKeys) endPage() error {
-	if k.earlier == nil || (k.rule.listing && len(k.earlier) > maxListedKeys) {
-		k.earlier = make(map[reduce.Digest]bool, 2*len(k.present))
+	if k.rule.listing && k.seen.count > maxListedKeys {
+		k.seen.reset()
 	}
-	before := len(k.earlier)
-	for _, digest := range k.present {
-		k.earlier[digest] = true
-	}
-	recurs := len(k.earlier)-before < len(k.present)
-	k.present = k.present[:0]
 	switch {
-	case recurs && k.rule.RowKey != "":
+	case k.recurs && k.rule.RowKey != "":
 		return fmt.Errorf("two rows of one page have the same %s; row_key must tell every row apart", k.pointer)
-	case recurs:
-		k.pointer, k.unique = "", false
+	case k.recurs:
+		k.unique = false
 	}
 	return nil
 }

@@ -90,7 +90,8 @@ func (r *reader) topOfRecord() {
 	for key, value := range jsonpick.Members(r.envelope) {
 		r.path[0] = key
 		m, in := meaningOf(key, ""), record
-		if m.plain() && (m.has(section|limit|total) || m == count || m == good || m == failed || (m.has(fault) && !m.has(count)) || (m.has(next) && isURL(value))) {
+		aboutList := (m.has(section|limit|total) || m == count || (m.has(next) && isURL(value))) && !m.has(fault|failed)
+		if m.plain() && (aboutList || m == good || (m.has(fault) && !m.has(count|total))) {
 			in = near
 		}
 		r.member(m, value, 0, in)
@@ -134,8 +135,7 @@ func (r *reader) object(object []byte, depth int, in scope, onPath bool) {
 			asked.number = n
 		}
 	}
-	// An object that counts successes, such as of shards, counts no rows.
-	if succeeded.found() && !onPath && in != record && succeeded.number < asked.number && !r.ignored(succeeded.at) {
+	if succeeded.found() && in != record && succeeded.number < asked.number && !r.ignored(succeeded.at) {
 		r.partial = succeeded
 	}
 }
@@ -145,6 +145,7 @@ func (r *reader) member(m meaning, value []byte, depth int, in scope) {
 		r.note(m, sign{at: r.pointer(depth), value: value}, in)
 	}
 	switch {
+	// A section that counts successes, such as of shards, counts no rows.
 	case value[0] == '{' && in == near && m.has(section|paged|pages|cursor) && jsonpick.Find(value, "/successful") == nil:
 		r.object(value, depth+1, near, false)
 	case value[0] == '{' && !m.has(mute):
@@ -213,16 +214,17 @@ func (r *reader) note(m meaning, s sign, in scope) {
 		if raised {
 			r.partial = s
 		}
-	case m.has(more) || (m.has(next) && (yes || no)):
-		r.noteFlag(m, s, in, (raised || string(text) == "1" || bytes.EqualFold(text, []byte("yes")) || string(text) == "Y") && (in == near || m != more), no || string(text) == "0")
-	case m.has(next):
+	case (m.has(more) && !(m == more && isURL(s.value))) || (m.has(next) && (yes || no)):
+		isMore := yes || (raised && m.plain()) || slices.Contains([]string{"1", "Y", "yes", "Yes", "YES"}, string(text))
+		r.noteFlag(m, s, in, isMore && (in == near || m != more), no || string(text) == "0")
+	case m.has(next | more):
 		r.noteNext(m, s, in)
 	case in != near:
 		if clear && m.has(total) && m.has(noun|pages) && !r.whole {
 			r.noteNumber(m, s)
 		}
 	case m.has(good):
-		if no && !m.has(unknown) {
+		if m.plain() && (no || (m == good && string(text) == "0" && r.rows == 0 && !r.whole)) {
 			r.failed = s
 		}
 	case (m.has(done) || (m.has(last) && m.plain())) && (yes || no):
@@ -306,7 +308,11 @@ func (p *page) at(place definition.Place) []byte {
 	case !place.IsHeader():
 		return jsonpick.Find(p.envelope, jsonpick.Pointer(place))
 	}
-	text := cmp.Or(p.header.Get(string(place)), "null")
+	values := p.header[string(place)]
+	if len(values) == 0 {
+		return nil
+	}
+	text := cmp.Or(values[0], "null")
 	if place == "Content-Range" {
 		text = text[strings.LastIndexByte(text, '/')+1:]
 	}

@@ -33,7 +33,7 @@ func (p *pass) throttling(text []byte) (wait time.Duration, throttled bool) {
 		_, ok := holds(reply.Where, p.page.envelope)
 		return ok && cmp.Or(reply.Status, status) == status
 	})
-	if !throttled && len(text) > 0 && status != http.StatusUnauthorized && status != http.StatusNotFound && status/100 != 3 {
+	if !throttled && len(text) > 0 && mayThrottle(status) {
 		for _, id := range p.ids { // An error may quote the id.
 			if rateLimitText.MatchString(id) {
 				text = bytes.ReplaceAll(text, []byte(id), nil)
@@ -46,6 +46,13 @@ func (p *pass) throttling(text []byte) (wait time.Duration, throttled bool) {
 	}
 	wait, limited := askedPause(header, throttled, time.Now())
 	return wait, throttled || (limited && status == http.StatusForbidden)
+}
+
+// mayThrottle reports whether a status can be a rate limit. The stack trace of a
+// 500 may well name the server's limiter.
+func mayThrottle(status int) bool {
+	return status/100 == 2 || status == http.StatusServiceUnavailable ||
+		(status/100 == 4 && status != http.StatusUnauthorized && status != http.StatusNotFound)
 }
 
 // askedPause returns the pause that a refusal's headers ask for, and whether they show a limit.

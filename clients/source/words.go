@@ -38,9 +38,10 @@ var words = func() map[string]meaning {
 	words := map[string]meaning{}
 	for kind, list := range map[meaning]string{
 		fault:           "error err errno fault exception",
-		failed:          "errors faults exceptions failed failure failures",
+		failed:          "failed failure failures",
+		fault | failed:  "errors faults exceptions",
 		partial:         "partial partially incomplete timed timedout terminated aborted interrupted degraded unreachable unprocessed",
-		more:            "more truncated exceeded reached capped limited omitted overflow remaining",
+		more:            "more truncated exceeded reached capped limited omitted dropped missing unavailable overflow remaining",
 		next:            "next continuation continue",
 		next | cursor:   "evaluated",
 		good:            "ok success successful succeeded responded",
@@ -49,7 +50,7 @@ var words = func() map[string]meaning {
 		cursor:          "cursor after scroll bookmark",
 		cursor | offset: "offset",
 		token:           "token marker",
-		total:           "total found hits matches",
+		total:           "total found hits matches matched",
 		count:           "count num nb items",
 		paged:           "page",
 		pages:           "pages",
@@ -61,7 +62,7 @@ var words = func() map[string]meaning {
 		section:         "meta metadata link links paging pagination pageable pager info information cursors view additional shards clusters",
 		noun:            "results records rows entries elements docs documents resources objects",
 		filler:          "has have is was are any all of in out early available exists url uri href key id index start batch number item record row data collection stream response search query transfer return ret odata hydra x ms wp",
-		mute:            "rate ratelimit quota credits requests previous prev before allow ignore include no not sync",
+		mute:            "rate ratelimit quota credits requests calls usage previous prev before allow ignore include no not sync",
 	} {
 		for word := range strings.FieldsSeq(list) {
 			words[word] = kind

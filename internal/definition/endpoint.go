@@ -50,6 +50,7 @@ type Reply struct {
 type Layout struct {
 	Picker          jsonpick.Picker
 	RowKey, LastRow int   // their slots, or 0
+	ID              int   // the slot of /id, by which paged rows are most often told apart, or 0
 	Filtered        []int // the slots that are named like the filter on the id, the likeliest first
 }
 

@@ -19,6 +19,10 @@ func (d *Definition) compile() {
 		owners.Bulk = d.Source.Bulk.ID
 	}
 	d.plan = reduce.NewPlan(d.Shape, owners, d.Source.compile())
+	// Guesses come after the plan, which needs nothing of them.
+	if d.Source.Paging.Style > PagingNone {
+		d.Source.Layout.ID = d.Source.Layout.Picker.Add("/id")
+	}
 	if owners == (reduce.Owners{}) && !d.Source.NoMatch {
 		d.Source.findFiltered()
 	}

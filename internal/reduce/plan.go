@@ -80,6 +80,7 @@ type Plan struct {
 	owners    Owners
 	picker    *jsonpick.Picker
 	fields    []fieldPlan
+	slots     int  // of the picker, to which others may add later
 	owner     int  // the slot of owners.Bulk, or 0
 	match     int  // the slot of owners.Match, or 0
 	scalar    bool // rows may be plain values
@@ -116,7 +117,8 @@ func NewPlan(shape Shape, owners Owners, picker *jsonpick.Picker) *Plan {
 		p.fields = append(p.fields, f)
 	}
 	p.usesClock = shape.UsesClock()
-	p.scalar = shape.Raw || picker.Slots() == 1
+	p.slots = picker.Slots()
+	p.scalar = shape.Raw || p.slots == 1
 	for i, f := range p.fields {
 		p.fields[i].everyRow = !p.scalar && f.Op == Count && f.of == 0 && f.by == 0 && len(f.tests) == 0
 	}

@@ -18,6 +18,7 @@ type Reducer struct {
 	plan    *Plan
 	tallies []tally
 	byID    map[string]*tally // for a bulk source
+	latest  *tally            // of the row before, since rows tend to come grouped
 	slots   [][]byte          // of the current row
 	reading
 	distinct Allowance
@@ -55,7 +56,7 @@ func (p *Plan) NewReducer(ids []string) *Reducer {
 	if p.usesClock {
 		r.now = time.Now()
 	}
-	fields, slots := len(p.fields), p.picker.Slots()
+	fields, slots := len(p.fields), p.slots
 	cells, had := make([]cell, len(ids)*fields), make([]bool, len(ids)*slots)
 	spelled := make([]string, len(ids)*p.numbers)
 	for i, id := range ids {
@@ -99,11 +100,15 @@ func (r *Reducer) ownerOf(row []byte, doubtful bool) (*tally, error) {
 			return nil, err
 		}
 	}
+	if r.latest != nil && spells(r.slots[r.plan.owner], r.latest.id) {
+		return r.latest, nil
+	}
 	id, err := IDOf(r.slots[r.plan.owner])
 	if err != nil {
 		return nil, fmt.Errorf("%s %w; bulk.id must point to the id in every row", pointer, err)
 	}
 	if t := r.byID[string(id)]; t != nil {
+		r.latest = t
 		return t, nil
 	}
 	// Ignoring this row would store an absence for the id that the source took it for.
@@ -117,6 +122,11 @@ func (r *Reducer) ownerOf(row []byte, doubtful bool) (*tally, error) {
 		return nil, fmt.Errorf("%s holds an id that was not asked for; check bulk.id, and that the source filters by {ids}", pointer)
 	}
 	return meant, nil
+}
+
+// spells reports whether value is id as a JSON string with no escapes.
+func spells(value []byte, id string) bool {
+	return len(value) == len(id)+2 && value[0] == '"' && string(value[1:len(value)-1]) == id && strings.IndexByte(id, '\\') < 0
 }
 
 func (r *Reducer) fold(t *tally, row []byte) error {
@@ -138,7 +148,7 @@ func (r *Reducer) fold(t *tally, row []byte) error {
 		return t.appendRaw(row)
 	}
 	if t.slotsHad < len(t.had) {
-		t.noteSlots(r.slots)
+		t.noteSlots(r.slots[:p.slots])
 	}
 	for i := range p.fields {
 		f := &p.fields[i]
