@@ -43,6 +43,12 @@ func mistake(text string, rule keys.IDRule) error {
 	return nil
 }
 
+// hasIdlePoint reports whether id is a whole number written as a float, such as 1041.0.
+func hasIdlePoint(id string) bool {
+	whole, cut := strings.CutSuffix(id, ".0")
+	return cut && keys.Integer.Allows(whole)
+}
+
 func severalColumns(line string, rule keys.IDRule) error {
 	return fmt.Errorf("%.140q has several columns; name that of the ids with --column HEADING%s", line, orExact(line, rule))
 }

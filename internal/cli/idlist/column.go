@@ -1,6 +1,7 @@
 package idlist
 
 import (
+	"cmp"
 	"encoding/csv"
 	"errors"
 	"fmt"
@@ -17,7 +18,9 @@ const headingWithin = 100
 func (l *list) readTable() {
 	name := l.Column
 	named := func(cell string) bool { return strings.EqualFold(unquote(cell), name) }
+	first := ""
 	for l.number < headingWithin && l.next() {
+		first = cmp.Or(first, l.lines.Text())
 		for _, separator := range separators {
 			headings, _ := newTable(strings.NewReader(l.lines.Text()), separator).Read() // a title need not be CSV
 			column := slices.IndexFunc(headings, named)
@@ -32,7 +35,7 @@ func (l *list) readTable() {
 			return
 		}
 	}
-	l.faults = append(l.faults, fmt.Errorf("no column is headed %q in the first %d lines", name, headingWithin))
+	l.faults = append(l.faults, fmt.Errorf("no column is headed %q in the first %d lines; the file starts with %.140q", name, headingWithin, first))
 }
 
 func newTable(r io.Reader, separator rune) *csv.Reader {

@@ -12,6 +12,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -68,6 +69,9 @@ func Read(r io.Reader, o Options) (List, error) {
 		l.readTable()
 	} else {
 		l.readLines()
+	}
+	if i := slices.IndexFunc(l.IDs, hasIdlePoint); i >= 0 && !o.Exact {
+		l.Notes = append(l.Notes, fmt.Sprintf("%q is taken with its point. If an export added that, export the column as text.", l.IDs[i]))
 	}
 	return l.result()
 }

@@ -138,7 +138,7 @@ func TestWhatIsLikelyNoIDIsTakenOnlyWhenExact(t *testing.T) {
 }
 
 func TestAnOrdinaryWordIsAnIDEvenOnTheFirstLine(t *testing.T) {
-	for first, notes := range map[string]int{"user": 1, "name": 1, "api-key": 1, "March report": 1, "PAID": 0, "admin": 0} {
+	for first, notes := range map[string]int{"user": 1, "name": 1, "api-key": 1, "March report": 1, "1041.0": 1, "PAID": 0, "admin": 0} {
 		list, err := idlist.Read(strings.NewReader(first+"\nguest\n"), idlist.Options{Rule: cache.Text})
 		require.NoError(t, err)
 		require.Equal(t, []string{first, "guest"}, list.IDs)
