@@ -78,7 +78,7 @@ func newSource(env config.Env, a config.Aggregate, onPage func(source.Page)) (*s
 
 func printDefinitions(w io.Writer, definitions config.Definitions) error {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "AGGREGATE\tKEYS\tSOURCE\tFIELDS")
+	fmt.Fprintln(table, "AGGREGATE\tKEYS\tIDS\tSOURCE\tFIELDS")
 	for _, a := range definitions.Aggregates {
 		var fields []string
 		for _, f := range a.Fields {
@@ -87,10 +87,27 @@ func printDefinitions(w io.Writer, definitions config.Definitions) error {
 		if a.Raw {
 			fields = []string{"raw"}
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", a.Name, keyPattern(a.Settings), a.Source.URL.Origin(), strings.Join(fields, ", "))
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", a.Name, keyPattern(a.Settings), a.Settings.IDs, a.Source.URL.Origin(), strings.Join(fields, ", "))
 	}
+	printExtras(table, definitions)
 	fmt.Fprintf(table, "\nNo faults. To compute a value: recalc try [--config FILE] %s ID\n", definitions.Aggregates[0].Name)
 	return table.Flush()
+}
+
+// printExtras lists the quotas and webhooks, if there are any.
+func printExtras(w io.Writer, definitions config.Definitions) {
+	var lines []string
+	for _, a := range definitions.Aggregates {
+		if a.Source.Quota != "" {
+			lines = append(lines, fmt.Sprintf("%s shares the quota %s, of %.4g calls a second.", a.Name, a.Source.Quota, a.Source.Rate))
+		}
+		if a.Webhook != nil {
+			lines = append(lines, fmt.Sprintf("%s takes %s events at POST /v1/aggregates/%[1]s/webhook.", a.Name, a.Webhook.Sender))
+		}
+	}
+	if len(lines) > 0 {
+		fmt.Fprintf(w, "\n%s\n", strings.Join(lines, "\n"))
+	}
 }
 
 func keyPattern(cfg recalc.Config) string {

@@ -20,7 +20,7 @@ import (
 )
 
 func newTryCommand(env config.Env) *cobra.Command {
-	var path string
+	var path, event string
 	var sweep bool
 	cmd := &cobra.Command{
 		Use:     "try NAME ID",
@@ -31,9 +31,10 @@ stored. The pages and their rows are shown on standard error.
 
 An id that the source proves absent prints null.`,
 		Example: `  recalc try --config recalc.yaml customerSpend 42
-  recalc try --config recalc.yaml --sweep customerSpend`,
+  recalc try --config recalc.yaml --sweep customerSpend
+  recalc try --config recalc.yaml --event event.json customerSpend`,
 		Args: func(cmd *cobra.Command, args []string) error {
-			if sweep {
+			if sweep || event != "" {
 				return arguments("NAME")(cmd, args)
 			}
 			return arguments("NAME", "ID")(cmd, args)
@@ -46,6 +47,9 @@ An id that the source proves absent prints null.`,
 			a, err := named(definitions, args[0])
 			if err != nil {
 				return err
+			}
+			if event != "" {
+				return tryEvent(cmd, a, event)
 			}
 			t := &trial{out: cmd.OutOrStdout(), log: cmd.ErrOrStderr()}
 			if t.client, err = newSource(env, a, t.page); err != nil {
@@ -60,6 +64,8 @@ An id that the source proves absent prints null.`,
 	}
 	cmd.Flags().StringVar(&path, "config", "", "the file of aggregates (default $RECALC_CONFIG)")
 	cmd.Flags().BoolVar(&sweep, "sweep", false, "print the ids that a sweep would list, in place of a value")
+	cmd.Flags().StringVar(&event, "event", "", "print the ids that the webhook finds in this `file`, or - for standard input")
+	cmd.MarkFlagsMutuallyExclusive("sweep", "event")
 	return cmd
 }
 

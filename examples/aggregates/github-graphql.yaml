@@ -32,3 +32,25 @@ aggregates:
       linesAdded: {op: sum, of: /additions}
       authors: {op: distinct, of: /author/login, optional: true} # a deleted account is null
     empty: zero
+    webhook: # subscribe to pull requests
+      verify: github
+      secret: ${GITHUB_WEBHOOK_SECRET}
+      ids: [/repository/name]
+    sweep: # GitHub does not send a failed event again
+      schedule: "0 3 * * *"
+      url: ${GITHUB_API_URL:-https://api.github.com}/graphql
+      body:
+        query: |
+          query($owner: String!, $after: String) {
+            repositoryOwner(login: $owner) {
+              repositories(ownerAffiliations: OWNER, first: 100, after: $after) { nodes { name } pageInfo { endCursor hasNextPage } }
+            }
+          }
+        variables: {owner: "${GITHUB_OWNER}"}
+      rows: /data/repositoryOwner/repositories/nodes
+      paging:
+        cursor:
+          into: /variables/after
+          from: /data/repositoryOwner/repositories/pageInfo/endCursor
+          more: /data/repositoryOwner/repositories/pageInfo/hasNextPage
+      id: /name

@@ -15,3 +15,11 @@ aggregates:
       comments: {op: sum, of: /comments}
       authors: {op: distinct, of: /user/login}
     empty: zero
+    webhook: # subscribe to issues, issue comments and pull requests
+      verify: github
+      secret: ${GITHUB_WEBHOOK_SECRET}
+      ids: [/repository/name, /changes/new_repository/name]
+    sweep: # GitHub does not send a failed event again
+      schedule: "0 3 * * *"
+      url: ${GITHUB_API_URL:-https://api.github.com}/orgs/${GITHUB_OWNER}/repos?per_page=100 # /users/ for a person's
+      id: /name

@@ -30,6 +30,10 @@ aggregates:
       orders: {op: count, where: {/test: false}}
       paid: # received, less refunded
         {op: sum, of: /netPaymentSet/shopMoney/amount, by: /netPaymentSet/shopMoney/currencyCode, where: {/test: false}}
+    webhook: # subscribe to orders/create and orders/updated. A deleted order names no customer, so the sweep finds it.
+      verify: shopify
+      secret: ${SHOPIFY_CLIENT_SECRET}
+      ids: /customer/admin_graphql_api_id
     sweep:
       schedule: "0 3 * * *"
       url: *url
