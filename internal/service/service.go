@@ -188,6 +188,7 @@ func (r *replica) run(ctx context.Context, ln net.Listener) error {
 	server := api.New(api.Config{
 		Service:    r.cfg.Service,
 		Aggregates: r.aggregates,
+		Webhooks:   webhooks(r.cfg.Aggregates),
 		BuiltIn:    config.BuiltInName,
 		Stores:     r.stores,
 		Started:    started,

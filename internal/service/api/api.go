@@ -3,7 +3,8 @@
 // It guarantees that:
 //
 //   - every reply carries a trace id, and every JSON reply the same envelope;
-//   - a token is checked before a body is read or an aggregate's name is confirmed;
+//   - a token is checked before a body is read or an aggregate's name is confirmed,
+//     but for a webhook, where nothing is parsed until its signature is checked;
 //   - an id reaches its aggregate exactly as the caller spelled it;
 //   - connections, requests under way and buffered bodies are bounded, and
 //     past a bound the answer is a quick 503;
@@ -41,6 +42,8 @@ type Config struct {
 	Aggregates []*recalc.Aggregate
 	// BuiltIn names the aggregate behind /v1/recalculations and /v1/category-stats.
 	BuiltIn string
+	// Webhooks are by the name of their aggregate.
+	Webhooks map[string]Webhook
 	// Stores decide /health and /ready. The cache comes first.
 	Stores []*store.Store
 	// Started, if set, holds back the answer to /ready until it is closed.
@@ -60,13 +63,14 @@ type Config struct {
 
 // Server answers the API's routes.
 type Server struct {
-	cfg      Config
-	routes   []*route
-	unrouted *route
-	targets  map[string]*target
-	limits   limits
-	conns    *connections
-	stopping atomic.Bool
+	cfg       Config
+	routes    []*route
+	unrouted  *route
+	targets   map[string]*target
+	receivers map[string]*receiver
+	limits    limits
+	conns     *connections
+	stopping  atomic.Bool
 	// life ends when the requests under way have had their grace.
 	life context.Context
 }
@@ -83,6 +87,10 @@ func New(cfg Config) *Server {
 	s := &Server{cfg: cfg, targets: map[string]*target{}, limits: newLimits(), conns: newConnections(cfg.Metrics)}
 	for _, a := range cfg.Aggregates {
 		s.targets[a.Name()] = &target{Aggregate: a, waiting: budget{most: maxWaitingPerAggregate, within: &s.limits.waiting}}
+	}
+	s.receivers = map[string]*receiver{}
+	for name, w := range cfg.Webhooks {
+		s.receivers[name] = newReceiver(w, cfg.Metrics.Events(name))
 	}
 	s.unrouted = &route{name: "other", serve: s.noRoute}
 	s.unrouted.metrics = cfg.Metrics.Route(s.unrouted.name)

@@ -37,6 +37,10 @@ var bodies = sync.Pool{New: func() any { return new(body) }}
 func (s *Server) readBody(x *exchange) (*body, error) {
 	b := bodies.Get().(*body)
 	b.data, b.budget = b.small[:0], &s.limits.bodyBytes
+	chunked := &s.limits.chunked
+	if x.route.access == open {
+		b.budget, chunked = &s.limits.eventBytes, &s.limits.chunkedEvents
+	}
 	length := x.http.Request.Header.ContentLength()
 	if length > maxBodyBytes {
 		return b, errBodyTooLarge
@@ -45,10 +49,10 @@ func (s *Server) readBody(x *exchange) (*body, error) {
 		return b, refusef(status.BadRequest, "Content-Encoding %s is not read; send plain JSON", quote(encoding))
 	}
 	if x.chunked() {
-		if !s.limits.chunked.take(1) {
+		if !chunked.take(1) {
 			return b, errOverloaded
 		}
-		defer s.limits.chunked.give(1)
+		defer chunked.give(1)
 	}
 	if x.hasBody() {
 		if err := b.fill(x.http.RequestBodyStream()); err != nil {

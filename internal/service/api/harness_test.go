@@ -21,10 +21,12 @@ import (
 	"github.com/recalc/recalc"
 	"github.com/recalc/recalc/cache"
 	"github.com/recalc/recalc/clients/store"
+	"github.com/recalc/recalc/internal/jsonpick"
 	"github.com/recalc/recalc/internal/load"
 	"github.com/recalc/recalc/internal/service/auth"
 	"github.com/recalc/recalc/internal/service/telemetry"
 	"github.com/recalc/recalc/internal/testenv"
+	"github.com/recalc/recalc/internal/webhook"
 	"github.com/recalc/recalc/status"
 )
 
@@ -62,6 +64,7 @@ func newRig(t testing.TB, st *store.Store, changes ...func(*rig)) *rig {
 	log := telemetry.NewLogger(&r.log, slog.LevelInfo, telemetry.JSON)
 	cfg := Config{
 		Service: "shop", BuiltIn: categories, Stores: []*store.Store{st}, Logger: log, Metrics: telemetry.NewMetrics("test", "all"),
+		Webhooks: map[string]Webhook{spend: {&webhook.Hook{Sender: "github", Secrets: []string{"hush"}, IDs: []jsonpick.Pointer{"/ids"}}, cache.Token}},
 		Verifier: auth.NewVerifier(auth.Config{Secret: []byte(testenv.Secret)}, []string{"shop"}, log),
 		UI:       http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, "page ", r.URL.Path) }),
 	}

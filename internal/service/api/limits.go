@@ -54,10 +54,14 @@ const (
 	smallBody        = 8 << 10
 	maxBufferedBytes = 32 << 20
 	maxUnsentBytes   = 64 << 20
+	// Anyone can send a webhook's body, so those have bounds of their own.
+	maxEventBytes    = 16 << 20
+	maxChunkedEvents = 64
 )
 
 type limits struct {
 	enqueues, ids, reads, waiting, control, verifications, scrapes, chunked, bodyBytes, replyBytes budget
+	eventBytes, chunkedEvents                                                                      budget
 }
 
 func newLimits() limits {
@@ -71,6 +75,8 @@ func newLimits() limits {
 		control:       budget{most: maxControl},
 		chunked:       budget{most: maxChunked},
 		bodyBytes:     budget{most: maxBufferedBytes},
+		eventBytes:    budget{most: maxEventBytes},
+		chunkedEvents: budget{most: maxChunkedEvents},
 		replyBytes:    budget{most: maxUnsentBytes},
 	}
 }

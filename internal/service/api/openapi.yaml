@@ -67,6 +67,26 @@ paths:
         "202": {$ref: "#/components/responses/Accepted"}
         default: {$ref: "#/components/responses/Failure"}
 
+  /v1/aggregates/{name}/webhook:
+    post:
+      operationId: receiveEvent
+      tags: [values]
+      summary: Take a signed event from the aggregate's source
+      description: >-
+        Needs no token, but the signature that the aggregate's `webhook.verify` names: `Stripe-Signature`, `X-Hub-Signature-256`,
+        `X-Shopify-Hmac-Sha256` or `webhook-signature`. A bad one is a 401, a body over 1 MiB a 413, and an aggregate without a webhook a 404.
+      security: []
+      parameters: [{$ref: "#/components/parameters/name"}]
+      requestBody:
+        required: true
+        content:
+          application/json: {schema: {description: "The event, byte for byte as it was signed."}}
+          application/x-www-form-urlencoded: {schema: {type: object, required: [payload], properties: {payload: {type: string}}}}
+      responses:
+        "200": {$ref: "#/components/responses/Received"}
+        "202": {$ref: "#/components/responses/Received"}
+        default: {$ref: "#/components/responses/Failure"}
+
   /v1/aggregates/{name}/values/{id}:
     get:
       operationId: read
@@ -419,6 +439,20 @@ components:
                 properties:
                   queued: {type: integer, description: The ids that were not already waiting.}
                   scheduled: {type: boolean, description: Whether this call opened a window.}
+    Received:
+      description: A 202 once the event's ids are accepted, or a 200 for an event that names none.
+      content:
+        application/json:
+          schema:
+            allOf: [{$ref: "#/components/schemas/Success"}]
+            properties:
+              data:
+                type: object
+                required: [ids, queued, background]
+                properties:
+                  ids: {type: integer, description: The different ids in the event.}
+                  queued: {type: integer, description: Those that were not already waiting.}
+                  background: {type: boolean, description: "The queue was full, so ids went to the background lane."}
     Page:
       description: Part of a listing. One of a changing queue may repeat an id.
       content:

@@ -34,6 +34,7 @@ func TestTheOpenAPIDocumentDescribesTheRealReplies(t *testing.T) {
 	require.ElementsMatch(t, served, documented)
 
 	bodies := map[string]string{
+		"POST /v1/aggregates/{name}/webhook":        `{"ids":["a"]}`,
 		"POST /v1/recalculations":                   `{"categoryIds":["a",7]}`,
 		"POST /v1/aggregates/{name}/recalculations": `{"ids":["a"]}`,
 		"POST /v1/queues/{name}/dead/retry":         `{"ids":["a"]}`,
@@ -58,7 +59,7 @@ func TestTheOpenAPIDocumentDescribesTheRealReplies(t *testing.T) {
 		}
 		require.NoError(t, openapi3filter.ValidateRequest(t.Context(), input), name)
 
-		accepted, anonymous := r.do(line, bodies[name]), r.do(line, bodies[name], "Authorization: ")
+		accepted, anonymous := r.do(line, bodies[name], signed(bodies[name])), r.do(line, bodies[name], signed(bodies[name]), "Authorization: ")
 		assert.Less(t, accepted.status, http.StatusMultipleChoices, name)
 		assert.Equal(t, input.Route.Operation.Security == nil, anonymous.status == http.StatusUnauthorized, name)
 		for _, rep := range []reply{accepted, anonymous} {

@@ -49,6 +49,7 @@ func (s *Server) allRoutes() []*route {
 		{name: "GET /v1/aggregates/{name}/values", access: readers, limit: reads, serve: readMany},
 		s.enqueueCategoriesRoute(),
 		{name: "POST /v1/aggregates/{name}/recalculations", access: enqueuers, serve: s.enqueue("ids", status.MaxIDsPerRequest)},
+		{name: "POST /v1/aggregates/{name}/webhook", serve: s.receive},
 
 		{name: "GET /v1/queues", access: readers, limit: control, serve: s.listQueues},
 		{name: "GET /v1/queues/{name}", access: readers, limit: control, serve: showQueue},

@@ -20,7 +20,7 @@ func TestEachTokenOpensExactlyItsRoutes(t *testing.T) {
 	r := newRig(t, nil)
 	open := []string{"GET /health", "GET /ready", "GET /metrics", "GET /openapi.json", "GET /ui/"}
 	anyone := append([]string{postCategories, getCategory + "a"}, open...)
-	read := []string{getSpend + "a", "GET /v1/queues", "GET /v1/queues/spend"}
+	read := []string{getSpend + "a", "GET /v1/aggregates/spend/values", "GET /v1/queues", "GET /v1/queues/spend"}
 	passed := func(header string) (lines []string) {
 		for _, route := range r.server.routes {
 			if rep := r.do(concrete(route.name), "", header); rep.status != http.StatusUnauthorized && rep.status != http.StatusForbidden {
@@ -30,7 +30,7 @@ func TestEachTokenOpensExactlyItsRoutes(t *testing.T) {
 		return lines
 	}
 	assert.ElementsMatch(t, open, passed("Authorization: "))
-	assert.Len(t, passed(r.bearer(jwt.MapClaims{"scope": "recalc:admin"})), len(r.server.routes))
+	assert.Len(t, passed(r.bearer(jwt.MapClaims{"scope": "recalc:admin"})), len(r.server.routes)-1, "no token opens the webhook")
 	for _, c := range []struct {
 		claims jwt.MapClaims
 		more   []string
