@@ -23,6 +23,7 @@ import (
 	"log/slog"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/recalc/recalc/internal/entries"
 	"github.com/recalc/recalc/internal/fleet"
@@ -80,6 +81,8 @@ type Aggregate struct {
 
 	live    atomic.Pointer[settings]
 	running atomic.Bool
+	// ownerSeen is when a Sole aggregate last found its queue to be its own.
+	ownerSeen atomic.Pointer[time.Time]
 
 	requested, queued, refused atomic.Int64
 }
@@ -122,7 +125,7 @@ func (a *Aggregate) assemble(source load.Source) error {
 		return err
 	}
 	a.source = gate.New(gate.Config{
-		Source: storable(source), BulkSize: cfg.BulkSize, Timeout: cfg.LoadTimeout,
+		Source: storable(load.Fresh(source)), BulkSize: cfg.BulkSize, Timeout: cfg.LoadTimeout,
 		Store: cfg.Store, Key: cfg.rateKey(), Logger: a.log,
 	})
 	a.source.SetRate(cfg.Rate)
@@ -156,13 +159,16 @@ func storable(source load.Source) load.Source {
 // Name returns Config.Name.
 func (a *Aggregate) Name() string { return a.cfg.Name }
 
+// Config returns what the aggregate was made with, with the defaults filled in.
+func (a *Aggregate) Config() Config { return a.cfg }
+
 // CheckID returns an ErrBadID unless id can be enqueued and cached.
 func (a *Aggregate) CheckID(id string) error { return a.cfg.IDs.Check(id) }
 
 // Run recomputes values until ctx ends, and returns once the computations under
 // way have finished or been handed back. It rides out any outage of the store.
 func (a *Aggregate) Run(ctx context.Context) error {
-	return a.run(ctx, func(wg *sync.WaitGroup) {
+	return a.run(ctx, func(ctx context.Context, wg *sync.WaitGroup) {
 		wg.Go(func() { a.worker.Run(ctx) })
 		wg.Go(func() {
 			reconcile.Run(ctx, reconcile.Config{Queue: a.queue, Schedule: a.schedule, Wake: a.worker.Wake, StartOver: a.fleet.StartOver, Logger: a.log})
@@ -174,21 +180,28 @@ func (a *Aggregate) Run(ctx context.Context) error {
 // Follow is Run for a process that only enqueues and reads: it keeps up with
 // the overrides, the generation and the source's health, and drains nothing.
 func (a *Aggregate) Follow(ctx context.Context) error {
-	return a.run(ctx, func(*sync.WaitGroup) {})
+	return a.run(ctx, func(context.Context, *sync.WaitGroup) {})
 }
 
-func (a *Aggregate) run(ctx context.Context, start func(*sync.WaitGroup)) error {
+func (a *Aggregate) run(ctx context.Context, start func(context.Context, *sync.WaitGroup)) error {
 	if a.running.Swap(true) {
 		return fmt.Errorf("aggregate %s: Run or Follow was called before", a.cfg.Name)
 	}
-	stopFollowing := a.follow(ctx)
-	defer stopFollowing()
-	var wg sync.WaitGroup
-	wg.Go(func() { a.source.Run(ctx) })
-	start(&wg)
-	<-ctx.Done()
-	wg.Wait()
-	return nil
+	// Readers need the gate even while the store cannot say whose queue this is.
+	var gating sync.WaitGroup
+	defer gating.Wait()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	gating.Go(func() { a.source.Run(ctx) })
+
+	return a.asOwner(ctx, func(ctx context.Context) {
+		stopFollowing := a.follow(ctx)
+		defer stopFollowing()
+		var wg sync.WaitGroup
+		start(ctx, &wg)
+		<-ctx.Done()
+		wg.Wait()
+	})
 }
 
 // Read returns id's value as it is stored, computing it first if it is not. The

@@ -11,6 +11,7 @@ import (
 	"github.com/recalc/recalc/cache"
 	"github.com/recalc/recalc/clients/store"
 	"github.com/recalc/recalc/internal/keys"
+	"github.com/recalc/recalc/internal/limits"
 	"github.com/recalc/recalc/queue"
 )
 
@@ -25,8 +26,11 @@ type Config struct {
 	// version has a queue of its own.
 	Version int
 	// Sole leaves Name out of the keys of the queue and its lock, for a service
-	// whose queue other programs know as <service>_queue.
+	// whose queue other programs know as <service>_queue. A second Sole
+	// aggregate of that service, in any process, can neither enqueue nor run.
 	Sole bool
+	// AppIDPrefix, if set, holds the keys to the rules of cache.Registry's.
+	AppIDPrefix string
 	// IDs is the rule for ids; the default is cache.Token.
 	IDs cache.IDRule
 
@@ -128,20 +132,20 @@ func (c Config) withDefaults() Config {
 	if c.Materialize {
 		c.TTL = cmp.Or(c.TTL, 24*time.Hour)
 	}
-	c.TTL = cmp.Or(c.TTL, 5*time.Minute)
-	if c.BatchDelay = cmp.Or(c.BatchDelay, 5*time.Second); c.BatchDelay == NoDelay {
+	c.TTL = cmp.Or(c.TTL, limits.TTL)
+	if c.BatchDelay = cmp.Or(c.BatchDelay, limits.Window); c.BatchDelay == NoDelay {
 		c.BatchDelay = 0
 	}
-	c.LockTTL = cmp.Or(c.LockTTL, 10*time.Second)
-	c.LoadTimeout = cmp.Or(c.LoadTimeout, time.Minute)
-	c.ShutdownGrace = cmp.Or(c.ShutdownGrace, 5*time.Second)
+	c.LockTTL = cmp.Or(c.LockTTL, limits.LockTTL)
+	c.LoadTimeout = cmp.Or(c.LoadTimeout, limits.LoadTimeout)
+	c.ShutdownGrace = cmp.Or(c.ShutdownGrace, limits.ShutdownGrace)
 	c.BulkSize = min(cmp.Or(c.BulkSize, 1), queue.MaxClaim)
 	c.BatchSize = cmp.Or(c.BatchSize, max(100, c.BulkSize))
 	c.BulkSize = min(c.BulkSize, c.BatchSize)
-	c.Concurrency = cmp.Or(c.Concurrency, 16)
-	c.MaxQueueSize = cmp.Or(c.MaxQueueSize, 10_000)
-	c.MaxAttempts = cmp.Or(c.MaxAttempts, 10)
-	c.Reconcile = cmp.Or(c.Reconcile, "@every 30s")
+	c.Concurrency = cmp.Or(c.Concurrency, limits.Concurrency)
+	c.MaxQueueSize = cmp.Or(c.MaxQueueSize, limits.MaxQueueSize)
+	c.MaxAttempts = cmp.Or(c.MaxAttempts, limits.MaxAttempts)
+	c.Reconcile = cmp.Or(c.Reconcile, "@every "+limits.AuditEvery.String())
 	c.Logger = cmp.Or(c.Logger, slog.Default())
 	return c
 }
@@ -150,7 +154,7 @@ func (c Config) validate() error {
 	switch {
 	case c.Store == nil:
 		return errors.New("a Store is required; make one with store.New")
-	case min(c.LoadTimeout, c.ShutdownGrace) < 0 || min(c.BatchSize, c.BulkSize, c.MaxQueueSize, c.MaxAttempts) < 0:
+	case min(c.BatchSize, c.BulkSize, c.MaxQueueSize, c.MaxAttempts) < 0:
 		return errors.New("a limit is negative; use 0 for the default")
 	case c.LockTTL < 100*time.Millisecond:
 		return fmt.Errorf("LockTTL %s is too short to be renewed in time; use 100ms or more", c.LockTTL)
@@ -164,6 +168,20 @@ func (c Config) validate() error {
 		return errors.New("SweepSchedule needs a ListEach or List function")
 	case c.Materialize && c.listing() == nil:
 		return errors.New("Materialize needs a ListEach or List function, to know the ids")
+	case c.IDs == cache.Hashed:
+		return errors.New("a queue holds ids as they are, so Hashed would not hide them; use cache.Text")
 	}
-	return nil
+	var appID error
+	if c.AppIDPrefix != "" {
+		appID = c.namespace().CheckAppID(c.AppIDPrefix)
+	}
+	return errors.Join(
+		appID,
+		limits.CheckDuration("TTL", c.TTL, 100*time.Millisecond),
+		limits.CheckDuration("BatchDelay", c.BatchDelay, time.Millisecond),
+		limits.CheckDuration("MaxStale", c.MaxStale, time.Millisecond),
+		limits.CheckDuration("LockTTL", c.LockTTL, time.Millisecond),
+		limits.CheckDuration("LoadTimeout", c.LoadTimeout, time.Millisecond),
+		limits.CheckDuration("ShutdownGrace", c.ShutdownGrace, time.Millisecond),
+	)
 }

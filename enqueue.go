@@ -74,7 +74,11 @@ func (a *Aggregate) enqueue(ctx context.Context, ids []string, add func() (statu
 	if err := ctx.Err(); err != nil || len(ids) == 0 {
 		return status.Accepted{}, err
 	}
-	accepted, err := add()
+	var accepted status.Accepted
+	err := a.mayEnqueue(ctx)
+	if err == nil {
+		accepted, err = add()
+	}
 	if err != nil {
 		a.refused.Add(int64(len(ids)))
 		return status.Accepted{}, err

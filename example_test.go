@@ -4,30 +4,21 @@ import (
 	"context"
 	"fmt"
 	"log"
-
-	"github.com/alicebob/miniredis/v2"
+	"sync"
 
 	"github.com/recalc/recalc"
-	"github.com/recalc/recalc/clients/store"
+	"github.com/recalc/recalc/clients/store/memory"
 )
 
 func Example() {
-	server, err := miniredis.Run() // stands in for Redis
+	redis, closeStore, err := memory.Open() // store.New connects to a real one
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer server.Close()
-	url, orders := "redis://"+server.Addr(), map[string][]int{"ada": {1200, 450}}
-	ctx, stop := context.WithCancel(context.Background())
-	defer stop()
-
-	redis, err := store.New(store.Config{URL: url})
-	if err != nil {
-		log.Fatal(err)
-	}
-	defer redis.Close()
+	defer closeStore()
 
 	type Spend struct{ Orders, Cents int }
+	orders := map[string][]int{"ada": {1200, 450}}
 	spend, err := recalc.New(recalc.Config{Service: "billing", Name: "spend", Store: redis},
 		func(ctx context.Context, customer string) (s Spend, err error) {
 			for _, cents := range orders[customer] { // your query goes here
@@ -38,26 +29,30 @@ func Example() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	go spend.Run(ctx) //nolint:errcheck // it fails only when called twice
+
+	var running sync.WaitGroup
+	defer running.Wait()
+	ctx, stop := context.WithCancel(context.Background())
+	defer stop()
+	running.Go(func() {
+		if err := spend.Run(ctx); err != nil {
+			log.Print(err)
+		}
+	})
 
 	if _, err := spend.Enqueue(ctx, "ada"); err != nil { // after each change
-		log.Fatal(err)
+		log.Print(err)
 	}
 	fmt.Println(spend.Get(ctx, "ada"))
 	// Output: {2 1650} <nil>
 }
 
 func ExampleNewBatch() {
-	server, err := miniredis.Run() // stands in for Redis
+	redis, closeStore, err := memory.Open()
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer server.Close()
-	redis, err := store.New(store.Config{URL: "redis://" + server.Addr()})
-	if err != nil {
-		log.Fatal(err)
-	}
-	defer redis.Close()
+	defer closeStore()
 
 	warehouse := map[string]int{"bolts": 40, "nuts": 12}
 	stock, err := recalc.NewBatch(recalc.Config{Service: "shop", Name: "stock", Store: redis},

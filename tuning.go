@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/recalc/recalc/internal/fleet"
+	"github.com/recalc/recalc/internal/limits"
 	"github.com/recalc/recalc/status"
 	"github.com/recalc/recalc/worker"
 )
@@ -15,7 +16,7 @@ import (
 const (
 	pausedSetting = "paused"
 	// longestSetting keeps every time far from overflow, in Go and in Lua.
-	longestSetting  = 365 * 24 * time.Hour
+	longestSetting  = limits.Longest
 	mostConcurrency = 10_000
 )
 

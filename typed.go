@@ -40,7 +40,7 @@ func newTyped[T any](cfg Config, source load.Typed[T]) (_ *Typed[T], err error) 
 	if source.Codec, err = load.NewCodec[T](); err != nil {
 		return nil, fmt.Errorf("aggregate %s: %w", cfg.Name, err)
 	}
-	a, err := NewRaw(cfg, load.Fresh(source))
+	a, err := NewRaw(cfg, source)
 	if err != nil {
 		return nil, err
 	}

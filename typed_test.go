@@ -98,3 +98,57 @@ func TestAStoredNullIsAMissAndDigitsAreKept(t *testing.T) {
 		require.EqualValues(f.t, 1, orders.Stats().Hits)
 	})
 }
+
+func TestAPostedChangeEndsASharedFailure(t *testing.T) {
+	each(t, func(f *fixture) {
+		r := f.idle()
+		f.follow(func(context.Context, string) error { return context.DeadlineExceeded })
+		_, err := r.Get(f.ctx, "a")
+		require.Error(f.t, err)
+		f.follow(nil)
+		r.post("a")
+		_, err = r.Get(f.ctx, "a")
+		require.NoError(f.t, err)
+	})
+}
+
+func TestASecondSoleAggregateIsRefusedInAnyProcess(t *testing.T) {
+	each(t, func(f *fixture) {
+		first := f.idle()
+		first.post("a")
+
+		f.cfg.Name = "other"
+		const want = "only one Sole aggregate, and the queue " + testenv.QueueKey + " belongs to " + testenv.Aggregate
+		_, err := f.idle().Enqueue(f.ctx, "b")
+		require.ErrorContains(f.t, err, want)
+		_, err = f.idle().EnqueueBackground(f.ctx, "b")
+		require.ErrorContains(f.t, err, want)
+		require.ErrorContains(f.t, f.idle().Run(f.ctx), want)
+		require.Equal(f.t, 1, first.status().Depth)
+
+		f.cfg.Sole = false
+		f.idle().post("b")
+		first.run()
+		f.awaitFresh("a")
+	})
+}
+
+func TestAConfigInTheWrongUnitOrFormIsRefused(t *testing.T) {
+	f := newFixture(t, testenv.InMemory(t))
+	for want, change := range map[string]func(*recalc.Config){
+		"TTL is 3.6ms":           func(c *recalc.Config) { c.TTL = 3_600_000 },
+		"BatchDelay is 5ns":      func(c *recalc.Config) { c.BatchDelay = 5 },
+		"MaxStale is 10µs":       func(c *recalc.Config) { c.BatchDelay, c.MaxStale = recalc.NoDelay, 10_000 },
+		"LoadTimeout is 250ns":   func(c *recalc.Config) { c.LoadTimeout = 250 },
+		"LoadTimeout is 277777h": func(c *recalc.Config) { c.LoadTimeout = time.Second * time.Second },
+		"ShutdownGrace is 30ns":  func(c *recalc.Config) { c.ShutdownGrace = 30 },
+		"followed by a version":  func(c *recalc.Config) { c.AppIDPrefix = "products-" },
+		"has capitals":           func(c *recalc.Config) { c.AppIDPrefix, c.Service, c.Version = "a-", "a-B", 1 },
+		"Hashed":                 func(c *recalc.Config) { c.IDs = cache.Hashed },
+	} {
+		cfg := f.config()
+		change(&cfg)
+		_, err := recalc.New(cfg, f.compute)
+		require.ErrorContains(t, err, want)
+	}
+}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/recalc/recalc/cache"
 	"github.com/recalc/recalc/clients/store"
+	"github.com/recalc/recalc/internal/load"
 	"github.com/recalc/recalc/internal/testenv"
 )
 
@@ -115,7 +116,7 @@ func TestOnlyAWholeGoodReplyIsAValue(t *testing.T) {
 
 func TestOnlyTheDirectivesThemselvesAskForAFreshAnswer(t *testing.T) {
 	for line, want := range map[string]bool{"no-cache": true, "max-age=0,  No-Cache ": true, "no-store": true, "": false, "x-no-cache": false, "max-age=5": false} {
-		require.Equal(t, want, cache.WantsFresh(http.Header{"Cache-Control": {"public", line}}), line)
+		require.Equal(t, want, load.WantsFresh("public", line), line)
 	}
 }
 

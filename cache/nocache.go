@@ -3,7 +3,6 @@ package cache
 import (
 	"context"
 	"net/http"
-	"strings"
 
 	"github.com/recalc/recalc/internal/load"
 	"github.com/recalc/recalc/internal/traceid"
@@ -13,18 +12,6 @@ import (
 // their entries, as Cache-Control: no-cache asks.
 func WithNoCache(ctx context.Context) context.Context { return load.WithNoCache(ctx) }
 
-// WantsFresh reports whether a request's Cache-Control has no-cache or no-store.
-func WantsFresh(h http.Header) bool {
-	for _, line := range h["Cache-Control"] {
-		for directive := range strings.SplitSeq(line, ",") {
-			if d := strings.TrimSpace(directive); strings.EqualFold(d, "no-cache") || strings.EqualFold(d, "no-store") {
-				return true
-			}
-		}
-	}
-	return false
-}
-
 // Middleware serves requests that want a fresh answer under WithNoCache, and
 // keeps their X-Trace-Id for Transport. It caches nothing itself.
 //
@@ -32,7 +19,7 @@ func WantsFresh(h http.Header) bool {
 // strip or limit the header where public traffic enters.
 func Middleware(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if WantsFresh(r.Header) {
+		if load.WantsFresh(r.Header["Cache-Control"]...) {
 			r = r.WithContext(WithNoCache(r.Context()))
 		}
 		if id := r.Header.Get(traceid.Header); traceid.Valid(id) {
@@ -58,7 +45,7 @@ func (t noCacheTransport) RoundTrip(r *http.Request) (*http.Response, error) {
 	if r.Header == nil {
 		r.Header = http.Header{}
 	}
-	if load.NoCache(r.Context()) && !WantsFresh(r.Header) {
+	if load.NoCache(r.Context()) && !load.WantsFresh(r.Header["Cache-Control"]...) {
 		r.Header.Add("Cache-Control", "no-cache")
 	}
 	if id := traceid.From(r.Context()); id != "" && r.Header.Get(traceid.Header) == "" {

@@ -26,8 +26,8 @@ type property struct {
 
 func (p *Partitions) list(ctx context.Context) ([]string, error) {
 	ids, err := get[[]string](ctx, p, "/partitions")
-	if len(ids) > MaxPartitions {
-		return nil, fmt.Errorf("there are %d, past the limit of %d", len(ids), MaxPartitions)
+	if len(ids) > maxPartitions {
+		return nil, fmt.Errorf("there are %d, past the limit of %d", len(ids), maxPartitions)
 	}
 	return ids, err
 }

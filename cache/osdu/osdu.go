@@ -24,8 +24,8 @@ import (
 	"github.com/recalc/recalc/internal/sleep"
 )
 
-// MaxPartitions is the most partitions that are followed. A longer list is an error.
-const MaxPartitions = 10_000
+// maxPartitions is the most partitions that are followed. A longer list is an error.
+const maxPartitions = 10_000
 
 // Config says where the partition service is.
 type Config struct {

@@ -89,7 +89,7 @@ func TestTheLastGoodAnswerStands(t *testing.T) {
 	for _, fault := range []struct{ path, reply, want string }{
 		{list, "", "answered 503"},
 		{list, "null", "not the partition API's JSON"},
-		{list, "[" + strings.Repeat(`"a",`, osdu.MaxPartitions) + `"a"]`, "past the limit"},
+		{list, "[" + strings.Repeat(`"a",`, 10_000) + `"a"]`, "past the limit"},
 		{opendes, "", "answered 503"},
 		{opendes, `{"ent-cache-ttl": {"val`, "cut off"},
 		{opendes, `{"ent-cache-ttl": {"value": "10m"}}`, "ent-cache-ttl must be a whole number"},

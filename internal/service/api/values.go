@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"strconv"
 
-	"github.com/recalc/recalc/cache"
 	"github.com/recalc/recalc/internal/load"
 	"github.com/recalc/recalc/status"
 )
@@ -81,7 +80,7 @@ func (x *exchange) readContext() context.Context {
 
 func (x *exchange) wantsFresh() bool {
 	for _, line := range x.http.Request.Header.PeekAll("Cache-Control") {
-		if cache.WantsFresh(http.Header{"Cache-Control": {string(line)}}) {
+		if load.WantsFresh(string(line)) {
 			return true
 		}
 	}

@@ -8,13 +8,14 @@ import (
 
 	"github.com/recalc/recalc"
 	"github.com/recalc/recalc/internal/definition"
+	"github.com/recalc/recalc/internal/limits"
 	"github.com/recalc/recalc/internal/schedule"
 	"github.com/recalc/recalc/queue"
 )
 
 const (
 	day  = 24 * time.Hour
-	year = 365 * day
+	year = limits.Longest
 )
 
 // Definitions are the aggregates that a fleet serves.
@@ -66,17 +67,18 @@ func (d Definitions) signsWithSecret() string {
 
 func (r *reader) definitions() Definitions {
 	defaults := recalc.Config{
-		TTL:          r.wholeSeconds("CACHE_TTL", 5*time.Minute, year),
-		BatchDelay:   r.seconds("BATCH_DELAY_SECONDS", 5*time.Second, 0, day),
+		TTL:          r.wholeSeconds("CACHE_TTL", limits.TTL, year),
+		BatchDelay:   r.seconds("BATCH_DELAY_SECONDS", limits.Window, 0, day),
 		MaxStale:     r.seconds("MAX_STALE_SECONDS", 0, time.Millisecond, year),
-		LockTTL:      r.wholeSeconds("LOCK_TTL_SECONDS", 10*time.Second, time.Hour),
+		LockTTL:      r.wholeSeconds("LOCK_TTL_SECONDS", limits.LockTTL, time.Hour),
 		BatchSize:    r.integer("BATCH_SIZE", 0, 1, queue.MaxClaim),
-		Concurrency:  r.integer("CONCURRENCY", 16, 1, 10_000),
-		MaxQueueSize: r.integer("MAX_QUEUE_SIZE", 10_000, 1, 100_000_000),
-		MaxAttempts:  r.integer("MAX_ATTEMPTS", 10, 1, 1_000_000),
+		Concurrency:  r.integer("CONCURRENCY", limits.Concurrency, 1, 10_000),
+		MaxQueueSize: r.integer("MAX_QUEUE_SIZE", limits.MaxQueueSize, 1, 100_000_000),
+		MaxAttempts:  r.integer("MAX_ATTEMPTS", limits.MaxAttempts, 1, 1_000_000),
 		Reconcile:    r.reconcile(),
 	}
 	file := r.file()
+	defaults.AppIDPrefix = file.AppIDPrefix
 	d := Definitions{Service: file.Service}
 	for _, def := range file.Aggregates {
 		d.Aggregates = append(d.Aggregates, Aggregate{def, r.settingsOf(def, file.Service, defaults)})
@@ -85,7 +87,7 @@ func (r *reader) definitions() Definitions {
 }
 
 func (r *reader) reconcile() string {
-	every := r.wholeSeconds("RECONCILE_INTERVAL_SECONDS", 30*time.Second, day)
+	every := r.wholeSeconds("RECONCILE_INTERVAL_SECONDS", limits.AuditEvery, day)
 	cron := r.text("RECONCILE_CRON")
 	if cron == "" {
 		return "@every " + every.String()
@@ -148,6 +150,9 @@ func (r *reader) settingsOf(def *definition.Definition, service string, cfg reca
 	}
 	cfg.BatchDelay = cmp.Or(cfg.BatchDelay, recalc.NoDelay)
 	if def.Name == BuiltInName {
+		if cfg.AppIDPrefix != "" {
+			r.fault("RECALC_CONFIG", "%s keeps the keys of %s, which app_id_prefix forbids; give it another name", BuiltInName, builtInService)
+		}
 		return asBuiltIn(cfg, def.IDs)
 	}
 	return cfg

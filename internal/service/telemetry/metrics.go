@@ -21,11 +21,7 @@ import (
 	"github.com/recalc/recalc/internal/metrics"
 )
 
-var (
-	latencyBuckets = []float64{.0005, .001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 15, 60}
-	// These are close together just above the default window of 5 s.
-	freshnessBuckets = []float64{.05, .25, .5, 1, 2.5, 5, 5.5, 6, 7.5, 10, 15, 30, 60, 120, 300, 900, 3600}
-)
+var latencyBuckets = []float64{.0005, .001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 15, 60}
 
 // Metrics is one replica's registry.
 type Metrics struct {
@@ -43,9 +39,7 @@ func NewMetrics(version, role string) *Metrics {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	add := promauto.With(registry)
-	add.NewGauge(prometheus.GaugeOpts{
-		Name: "recalc_build_info", Help: "Always 1.", ConstLabels: prometheus.Labels{"version": version, "role": role},
-	}).Set(1)
+	registry.MustRegister(metrics.BuildInfo(version, role))
 	return &Metrics{
 		registry: registry,
 		Connections: add.NewGauge(prometheus.GaugeOpts{
@@ -73,9 +67,7 @@ func (m *Metrics) Handler() http.Handler {
 
 // WatchStore reports whether s is usable, under the label store=name.
 func (m *Metrics) WatchStore(name string, s *store.Store) {
-	promauto.With(m.registry).NewGaugeFunc(prometheus.GaugeOpts{
-		Name: "recalc_store_up", Help: "0 while the store is marked down or refuses recalc.", ConstLabels: prometheus.Labels{"store": name},
-	}, func() float64 { return metrics.OneIf(!s.Down() && s.Refusal() == nil) })
+	m.registry.MustRegister(metrics.StoreUp(name, s))
 }
 
 // WatchAggregates reports the aggregates' counters and queues, read at each scrape.
@@ -147,13 +139,7 @@ func (m *Metrics) Source(aggregate string, next http.RoundTripper) http.RoundTri
 
 // Freshness returns the function that records how long groups of an aggregate's ids waited.
 func (m *Metrics) Freshness(aggregate string) func(wait time.Duration, ids int) {
-	histogram := promauto.With(m.registry).NewHistogram(prometheus.HistogramOpts{
-		Name: "recalc_freshness_seconds", Help: "Time from request to stored value, per id.",
-		Buckets: freshnessBuckets, ConstLabels: prometheus.Labels{"aggregate": aggregate},
-	})
-	return func(wait time.Duration, ids int) {
-		for range ids {
-			histogram.Observe(wait.Seconds())
-		}
-	}
+	histogram, onFresh := metrics.Freshness(aggregate)
+	m.registry.MustRegister(histogram)
+	return onFresh
 }
