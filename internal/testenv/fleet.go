@@ -305,7 +305,7 @@ func (r *Replica) AwaitIdle() time.Duration {
 	r.t.Helper()
 	return Await(r.t, "the queue to empty", func() bool {
 		q := r.Queue()
-		return q.Depth == 0 && q.Running == 0
+		return q.Depth+q.Running+q.Retrying+q.Background == 0
 	})
 }
 
