@@ -16,7 +16,10 @@ for _ = 1, 250 do
   if #first == 0 then break end
   local record = redis.call('HGET', failures, first[1])
   if record and not redis.call('ZSCORE', dead, first[1]) then
-    oldest, example = math.min(oldest, tonumber(first[2])), attemptsIn(record) >= 2 and first[1]
+    -- An id that failed before it was asked for has been dead.
+    local attempts, failedAt = attemptsIn(record)
+    oldest = math.min(oldest, tonumber(first[2]))
+    example = (attempts >= 2 or attempts == 1 and failedAt < tonumber(first[2])) and first[1]
     break
   end
   redis.call('ZREM', requested, first[1])
