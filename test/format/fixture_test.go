@@ -22,8 +22,17 @@ type command []string
 
 var word = regexp.MustCompile(`'[^']*'|\S+`)
 
-func fixture(t testing.TB, format int) (commands []command) {
-	text, err := os.ReadFile(fmt.Sprintf("testdata/format-%d.redis", format))
+func fixture(t testing.TB, format int) []command {
+	return commandsIn(t, fmt.Sprintf("testdata/format-%d.redis", format))
+}
+
+// additions returns what later releases store beside a format's first keys and fields.
+func additions(t testing.TB, format int) []command {
+	return commandsIn(t, fmt.Sprintf("testdata/format-%d-additions.redis", format))
+}
+
+func commandsIn(t testing.TB, path string) (commands []command) {
+	text, err := os.ReadFile(path)
 	require.NoError(t, err, "every format needs a fixture")
 	for line := range strings.Lines(string(text)) {
 		words := word.FindAllString(line, -1)

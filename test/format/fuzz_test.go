@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/recalc/recalc"
+	"github.com/recalc/recalc/internal/lane"
 	"github.com/recalc/recalc/internal/load"
 	"github.com/recalc/recalc/internal/testenv"
 	"github.com/recalc/recalc/queue"
@@ -111,7 +112,7 @@ func FuzzStoredRecord(f *testing.F) {
 		// Each has failed once more, and so is retrying or dead.
 		state, err = a.Status(ctx)
 		require.NoError(t, err)
-		require.Equal(t, 10, state.Depth+state.Dead)
+		require.Equal(t, 10, state.Retrying+state.Dead)
 	})
 }
 
@@ -123,12 +124,16 @@ func failAll(t *testing.T, q *queue.Queue) (claimed []string) {
 		require.NoError(t, err)
 		view, err := q.Look(ctx)
 		require.NoError(t, err)
-		if view.Pending+view.Due+view.Running == 0 {
+		if view.Pending+view.Due+view.Running+view.Rested == 0 {
 			break
 		}
 		_, err = q.Seal(ctx, view)
 		require.NoError(t, err)
-		claim, err := q.Claim(ctx, queue.Want{IDs: 10, Alone: true})
+		from := lane.Live
+		if view.Rested > 0 {
+			from = lane.Retry
+		}
+		claim, err := q.Claim(ctx, queue.Want{Lane: from, IDs: 10, Alone: true})
 		require.NoError(t, err)
 		var verdicts []queue.Verdict
 		for _, id := range claim.IDs {

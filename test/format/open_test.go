@@ -22,18 +22,21 @@ func TestFormat1OpensWholeAndDrains(t *testing.T) {
 	fleet.Source.List([]string{"id-swept"})
 	r := fleet.Start()
 
-	// The queue is paused, so only the backoff that is over and the sweep move ids.
-	testenv.Await(t, "the sweep that was owed", func() bool { return r.Queue().Pending == 5 })
+	// The queue is paused, so only the sweep moves ids.
+	testenv.Await(t, "the sweep that was owed", func() bool { return r.Queue().Background == 1 })
 	q := r.Queue()
-	require.Equal(t, []int{1, 4, 1, 1}, []int{q.Due, q.Running, q.Retrying, q.Dead})
+	require.Equal(t, []int{3, 1, 4, 2, 1}, []int{q.Pending, q.Due, q.Running, q.Retrying, q.Dead})
 	require.True(t, q.Paused)
 
 	written := new(time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC))
 	ids := []status.ID{
 		{ID: "id-pending", State: status.Pending},
-		{ID: "id-swept", State: status.Pending},
+		{ID: "id-swept", State: status.Background},
 		{ID: "id-reposted", State: status.Pending, Attempts: 2, LastError: "the source answered 503", FailedAt: written},
-		{ID: "id-rested", State: status.Pending, Attempts: 1, LastError: "the source answered 500", FailedAt: written},
+		{
+			ID: "id-rested", State: status.Retrying, Attempts: 1, LastError: "the source answered 500", FailedAt: written,
+			RetryAt: new(written.Add(time.Second)),
+		},
 		{ID: "id-due", State: status.Due},
 		{ID: "id-running", State: status.Running},
 		{ID: "id-again", State: status.Running},
@@ -67,7 +70,7 @@ func TestFormat1OpensWholeAndDrains(t *testing.T) {
 	r.AwaitIdle()
 	assert.Zero(t, fleet.Source.Count("id-settled"))
 	assert.Empty(t, s.Keys(testenv.KeyPrefix+"lease_*"))
-	for _, role := range []string{"due", "running", "claims", "batches", "retrying", "failures", "dead", "meta"} {
+	for _, role := range []string{"due", "running", "claims", "batches", "retrying", "failures", "dead", "meta", "background", "requested"} {
 		assert.Zero(t, s.Queue.Client.Exists(t.Context(), queueKey(role)).Val(), role)
 	}
 	assert.NotContains(t, r.Log(), "repaired")

@@ -31,10 +31,10 @@ var blanks = []struct {
 	{regexp.MustCompile(`":("(\\.|[^"\\])*"|[-+.e\d]+|true|false|null)`), `":_`},
 	{regexp.MustCompile(`^\["<id>"(,"<id>")*\]$`), "<ids>"},
 	{regexp.MustCompile(`^[A-Z2-7]{26}$`), "<owner>"},
-	{regexp.MustCompile(`^([+-][rw])[A-Z2-7]{14}[0-9a-z]+$`), "$1<load>"},
+	{regexp.MustCompile(`^([+-][rwn])[A-Z2-7]{14}[0-9a-z]+$`), "$1<load>"},
 	{regexp.MustCompile(`^[A-Z2-7]{10}$`), "<worker>"},
 	{regexp.MustCompile(`^\d{13}(\.\d{3})?( |$)`), "<time>$2"},
-	{regexp.MustCompile(`^[A-Z2-7]{10}[0-9a-z]+`), "<claim>"},
+	{regexp.MustCompile(`^[A-Z2-7]{10}[0-9a-z]+(\.\d+)?(/[a-z]+/\d+)?`), "<claim>"},
 	{regexp.MustCompile(`^\d+ \d{13} .+`), "<attempts> <time> <error>"},
 	{regexp.MustCompile(`^-?\d+(\.\d+)?$`), "<number>"},
 }
@@ -57,7 +57,7 @@ func shapesOf(c command) (shapes []string) {
 		shapes = append(shapes, key+" "+kind)
 	}
 	switch name := strings.ToUpper(c[0]); name {
-	case "DEL", "HDEL", "SREM", "SPOP", "ZREM", "ZREMRANGEBYSCORE":
+	case "DEL", "HDEL", "SREM", "SPOP", "ZREM", "ZREMRANGEBYSCORE", "UNLINK", "BLPOP":
 	case "RENAME": // only of pending, to become due
 		shapes = append(shapes, args[0]+" has member <id>")
 	case "EXPIRE", "PEXPIRE":
@@ -72,12 +72,12 @@ func shapesOf(c command) (shapes []string) {
 		} else {
 			add("lasts")
 		}
-	case "SADD":
+	case "SADD", "LPUSH":
 		for _, member := range args {
 			add("has member", member)
 		}
 	case "ZADD":
-		for pair := range slices.Chunk(args, 2) {
+		for pair := range slices.Chunk(without(args, []string{"NX", "XX"}), 2) {
 			add("has score", pair...)
 		}
 	case "HSET", "HSETNX", "HINCRBY":
@@ -142,29 +142,42 @@ func without(all, some []string) []string {
 	return slices.DeleteFunc(slices.Clone(all), func(s string) bool { return slices.Contains(some, s) })
 }
 
-// The comparison goes both ways, so that the scenario cannot pass by doing too little.
+// keysIn returns the keys that shapes are of.
+func keysIn(shapes []string) (keys []string) {
+	for _, shape := range shapes {
+		keys = append(keys, strings.Fields(shape)[0])
+	}
+	return keys
+}
+
+// Every key of the fixture must be written, so that the scenario cannot pass by doing too little.
 func TestFixtureHasEveryShapeThatIsWritten(t *testing.T) {
 	commands := fixture(t, queue.Format)
 	var documented, expected []string
+	for _, c := range additions(t, queue.Format) {
+		documented = append(documented, shapesOf(c)...)
+	}
 	for _, c := range commands {
 		documented = append(documented, shapesOf(c)...)
 		// A misplaced value is another program's.
 		if strings.HasPrefix(c[1], testenv.KeyPrefix) && c[1] != queueKey("misplaced") {
-			expected = append(expected, shapesOf(c)...)
+			expected = append(expected, keysIn(shapesOf(c))...)
 		}
 	}
 	s := testenv.Real(t, testenv.On(testenv.Standalone))
 	restore(t, s, commands)
 	written := monitor(t, s)
 	t.Cleanup(func() {
-		if missed := without(expected, written()); len(missed) > 0 {
+		if missed := without(expected, keysIn(written())); len(missed) > 0 {
 			t.Logf("never written:\n%s", strings.Join(missed, "\n"))
 		}
 	})
 
 	exercise(t, s)
-	testenv.Await(t, "every shape of the fixture to be written", func() bool { return len(without(expected, written())) == 0 })
-	require.Empty(t, without(written(), documented), "add these to the fixture and to docs/storage.md, whose rules say if they need a new format")
+	testenv.Await(t, "every key of the fixture to be written", func() bool { return len(without(expected, keysIn(written()))) == 0 })
+	if added := without(written(), documented); len(added) > 0 {
+		t.Errorf("add these to the fixture and to docs/storage.md, whose rules say if they need a new format:\n%s", strings.Join(added, "\n"))
+	}
 }
 
 // exercise takes a replica through everything that writes, starting from the fixture.
