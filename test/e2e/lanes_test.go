@@ -19,14 +19,6 @@ import (
 	"github.com/recalc/recalc/status"
 )
 
-// sized returns the size at which a figure is measured, under -full, or a small one.
-func sized[T int | time.Duration](small, large T) T {
-	if *full {
-		return large
-	}
-	return small
-}
-
 // defineSource replaces the built-in aggregate with one whose source has further keys.
 func (r *rig) defineSource(keys string) {
 	r.Define(`

@@ -14,6 +14,20 @@ import (
 	"github.com/recalc/recalc/status"
 )
 
+func TestWhatWasAddedToFormat1OpensAndDrains(t *testing.T) {
+	s := testenv.Real(t)
+	restore(t, s, append(fixture(t, 1), additions(t, 1)...))
+	fleet := testenv.NewFleet(t, s, patient)
+	fleet.Define(definitions("owner", testenv.Aggregate))
+	fleet.Source.List([]string{"id-swept"})
+	r := fleet.Start()
+
+	assert.Equal(t, status.Background, get[status.Story](t, r, queuePath+"/ids/id-background").State)
+	assert.InDelta(t, time.Since(time.UnixMilli(1767225590000)).Seconds(), r.Queue().LagSeconds, 60)
+	post(t, r, queuePath+"/resume", nil)
+	fleet.AwaitFresh("id-background", "id-backfilled", "id-swept", "id-rested")
+}
+
 func TestFormat1OpensWholeAndDrains(t *testing.T) {
 	s := testenv.Real(t)
 	restore(t, s, fixture(t, 1))

@@ -30,6 +30,8 @@ var blanks = []struct {
 	{regexp.MustCompile(`id-[a-z]+`), "<id>"},
 	{regexp.MustCompile(`":("(\\.|[^"\\])*"|[-+.e\d]+|true|false|null)`), `":_`},
 	{regexp.MustCompile(`^\["<id>"(,"<id>")*\]$`), "<ids>"},
+	{regexp.MustCompile(`^[0-9a-f]{40}$`), "<server>"},
+	{regexp.MustCompile(`^(live:)?[0-9a-f]{8}$`), "$1<definition>"},
 	{regexp.MustCompile(`^[A-Z2-7]{26}$`), "<owner>"},
 	{regexp.MustCompile(`^([+-][rwn])[A-Z2-7]{14}[0-9a-z]+$`), "$1<load>"},
 	{regexp.MustCompile(`^[A-Z2-7]{10}$`), "<worker>"},
