@@ -128,7 +128,7 @@ func (r *reader) variable(name string) (string, bool) {
 func (r *reader) settingsOf(def *definition.Definition, service string, cfg recalc.Config) recalc.Config {
 	cfg.Service, cfg.Name, cfg.Version, cfg.IDs = service, def.Name, def.Version, def.IDRule()
 	cfg.Keep, cfg.BulkSize, cfg.Rate = def.Keep, def.Source.BulkSize(), def.Source.Rate
-	cfg.LoadTimeout = def.LoadTimeout
+	cfg.Quota, cfg.LoadTimeout = def.Source.Quota, def.LoadTimeout
 	cfg.TTL = cmp.Or(def.TTL, cfg.TTL)
 	cfg.MaxStale = cmp.Or(def.MaxStale, cfg.MaxStale)
 	cfg.MaxQueueSize = cmp.Or(def.MaxQueueSize, cfg.MaxQueueSize)
