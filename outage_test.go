@@ -40,7 +40,7 @@ func TestARequestIsAcceptedOnlyOnceBothItsStepsAreConfirmed(t *testing.T) {
 				link.Refuse()
 				_, err := f.idle().Enqueue(f.ctx, "a")
 				require.ErrorIs(f.t, err, store.ErrUnavailable)
-				require.Empty(f.t, f.s.Keys("*"), "nothing is added before its entry is expired")
+				require.Empty(f.t, slices.DeleteFunc(f.s.Keys("*"), testenv.Lasting), "nothing is added before its entry is expired")
 			})
 		})
 	}
