@@ -130,7 +130,7 @@ func (c Config) withDefaults() Config {
 	c.QueueStore = cmp.Or(c.QueueStore, c.Store)
 	c.IDs = cmp.Or(c.IDs, cache.Token)
 	if c.Materialize {
-		c.TTL = cmp.Or(c.TTL, 24*time.Hour)
+		c.TTL = cmp.Or(c.TTL, limits.MaterializedTTL)
 	}
 	c.TTL = cmp.Or(c.TTL, limits.TTL)
 	if c.BatchDelay = cmp.Or(c.BatchDelay, limits.Window); c.BatchDelay == NoDelay {

@@ -42,10 +42,15 @@ func (a *Aggregate) Enqueue(ctx context.Context, ids ...string) (status.Accepted
 func (a *Aggregate) EnqueueLarge(ctx context.Context, ids ...string) (status.Accepted, error) {
 	return a.enqueue(ctx, ids, func() (status.Accepted, error) {
 		adding := a.queue.AddingChanged(ids)
+		a.entries.ExpectChanges(ctx, len(ids))
 		if err := a.expireAndAdd(ids, adding, largeChange); err != nil {
 			return status.Accepted{}, err
 		}
-		return adding.Result(0)
+		accepted, err := adding.Result(0)
+		if repeated := len(ids) - accepted.Queued; repeated > 0 {
+			a.entries.ExpectChanges(ctx, -repeated)
+		}
+		return accepted, err
 	})
 }
 

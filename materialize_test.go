@@ -184,13 +184,16 @@ func TestEveryValueIsRecomputedOnceATTLAndNotAllAtOnce(t *testing.T) {
 		r := f.start()
 		f.awaitFresh(ids...)
 		r.awaitNoPass()
-		f.change("c-3", "c-4") // Nobody posts this.
+		f.change("c-3", "c-4", "c-5") // Only the last is posted.
+		_, err := r.EnqueueLarge(f.ctx, "c-5")
+		require.NoError(f.t, err)
 		for _, id := range ids {
 			f.awaitCalls(3, id)
 		}
 		r.stop()
 
 		var third []time.Time
+		delete(loaded, "c-5")
 		for id, times := range loaded {
 			// A busy machine may be late, but a pass in another order would be later.
 			require.Less(f.t, times[2].Sub(times[1]), f.cfg.TTL*3/2, id)

@@ -117,13 +117,13 @@ func (v otherVersion) enqueue(ctx context.Context, ids []string, kind requestKin
 		_, err := adding.Result(0)
 		return err
 	}
-	if kind == largeChange {
-		return add(q.AddingChanged(ids))
+	if kind == liveChange {
+		if err := add(q.Adding(v.Window, ids)); !errors.Is(err, queue.ErrFull) {
+			return err
+		}
 	}
-	if err = add(q.Adding(v.Window, ids)); errors.Is(err, queue.ErrFull) {
-		err = add(q.AddingChanged(ids))
-	}
-	if errors.Is(err, queue.ErrFull) {
+	e.ExpectChanges(ctx, len(ids))
+	if err = add(q.AddingChanged(ids)); kind == liveChange && errors.Is(err, queue.ErrFull) {
 		return v.startOver(ctx, "its queue had no room for changes that another version took")
 	}
 	return err

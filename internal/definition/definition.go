@@ -35,6 +35,10 @@ type Definition struct {
 
 	reduce.Shape
 	Keep bool // the old value is served during a recomputation
+	// Materialize keeps a value for every listed id.
+	Materialize bool
+	// Fingerprint changes when anything does that decides a value.
+	Fingerprint string
 
 	TTL, MaxStale                          time.Duration
 	LoadTimeout                            time.Duration // of all pages together

@@ -45,7 +45,8 @@ func Parse(name string, data []byte, env func(string) (string, bool)) (*File, er
 	}
 	p.quotas = parseQuotas(top.get("quotas"))
 	aggregates := top.need("aggregates", "{orderCount: {source: {url: URL}, fields: {orders: {op: count}}}}")
-	for _, entry := range aggregates.entries() {
+	entries := aggregates.entries()
+	for _, entry := range entries {
 		file.Aggregates = append(file.Aggregates, parseDefinition(entry, file.Versioned))
 	}
 	if aggregates.set() && len(file.Aggregates) == 0 {
@@ -55,7 +56,8 @@ func Parse(name string, data []byte, env func(string) (string, bool)) (*File, er
 	if err := p.err(); err != nil {
 		return nil, err
 	}
-	for _, def := range file.Aggregates {
+	for i, def := range file.Aggregates {
+		def.Fingerprint = fingerprint(entries[i])
 		def.compile()
 	}
 	return file, nil
@@ -121,7 +123,7 @@ func parseDefinition(n node, versioned bool) *Definition {
 	if slices.Contains(keys.Reserved, n.key) {
 		n.failf("recalc's own keys use this name; choose one other than %s", strings.Join(keys.Reserved, ", "))
 	}
-	m := n.mapping("source", "fields", "ids", "id_field", "empty", "refresh", "version", "sweep", "webhook",
+	m := n.mapping("source", "fields", "ids", "id_field", "empty", "refresh", "version", "sweep", "materialize", "webhook",
 		"ttl", "batch_delay", "max_stale", "load_timeout", "max_queue_size", "concurrency", "max_attempts")
 	d := &Definition{
 		Name:         n.key,
@@ -154,5 +156,6 @@ func parseDefinition(n node, versioned bool) *Definition {
 	if sweep := m.get("sweep"); sweep.set() {
 		d.Sweep = parseSweep(sweep, &d.Source)
 	}
+	d.Materialize = parseMaterialize(m, d)
 	return d
 }

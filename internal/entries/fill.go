@@ -78,6 +78,7 @@ func (e *Entries) Fill(ctx context.Context, fills []Fill) []FillResult {
 		return slices.Repeat([]FillResult{{Err: err}}, len(fills))
 	}
 	results := make([]FillResult, 0, len(fills))
+	var changed []string
 	for rest := fills; len(rest) > 0; {
 		// A round trip carries a few scripts' worth, so that it meets its deadline.
 		trip := rest[:fitting(rest, len(rest), 8*bytesPerScript)]
@@ -91,9 +92,10 @@ func (e *Entries) Fill(ctx context.Context, fills []Fill) []FillResult {
 		}
 		_ = store.Run(ctx, calls...) // each call keeps its own error
 		for _, part := range parts {
-			results = e.appendFilled(ctx, results, part)
+			results, changed = e.appendFilled(ctx, results, changed, part)
 		}
 	}
+	e.countUnannounced(ctx, changed)
 	return results
 }
 
@@ -185,7 +187,9 @@ func (e *Entries) appendCalls(calls []*store.Call, part *filling, lives []time.D
 	return append(calls, part.script)
 }
 
-func (e *Entries) appendFilled(ctx context.Context, results []FillResult, part filling) []FillResult {
+// appendFilled adds part's outcomes to results, and to changed the ids whose
+// values background work has changed.
+func (e *Entries) appendFilled(ctx context.Context, results []FillResult, changed []string, part filling) ([]FillResult, []string) {
 	codes, err := part.script.Ints()
 	if err == nil && codes[0] == stagedLost {
 		err = cmp.Or(part.stage.Err(), errStagedLost)
@@ -202,22 +206,14 @@ func (e *Entries) appendFilled(ctx context.Context, results []FillResult, part f
 				e.count(ctx, refusedFill, f.Lease.ID)
 			}
 			if codes[i] == storedClean && f.Lease.Background && len(before) > 0 && before[i] != "" {
-				e.noteReplaced(ctx, f, before[i])
+				if same, _ := compare.Entries(before[i], f.entry()); !same {
+					changed = append(changed, f.Lease.ID)
+				}
 			}
 		}
 		results = append(results, r)
 	}
-	return results
-}
-
-// noteReplaced counts a value that background work found to have changed.
-func (e *Entries) noteReplaced(ctx context.Context, f Fill, before string) {
-	if e.cfg.ExpectsChanges != nil && e.cfg.ExpectsChanges() {
-		return
-	}
-	if same, _ := compare.Entries(before, f.entry()); !same {
-		e.count(ctx, unannounced, f.Lease.ID)
-	}
+	return results, changed
 }
 
 // jitter moves d by up to 10%, so that entries filled together do not expire together.

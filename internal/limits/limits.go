@@ -9,16 +9,17 @@ import (
 
 // The defaults. docs/configuration.md says what each setting does.
 const (
-	TTL           = 5 * time.Minute
-	AbsentTTL     = 30 * time.Second
-	Window        = 5 * time.Second
-	LockTTL       = 10 * time.Second
-	LoadTimeout   = time.Minute
-	ShutdownGrace = 5 * time.Second
-	AuditEvery    = 30 * time.Second
-	Concurrency   = 16
-	MaxQueueSize  = 10_000
-	MaxAttempts   = 10
+	TTL             = 5 * time.Minute
+	MaterializedTTL = 24 * time.Hour
+	AbsentTTL       = 30 * time.Second
+	Window          = 5 * time.Second
+	LockTTL         = 10 * time.Second
+	LoadTimeout     = time.Minute
+	ShutdownGrace   = 5 * time.Second
+	AuditEvery      = 30 * time.Second
+	Concurrency     = 16
+	MaxQueueSize    = 10_000
+	MaxAttempts     = 10
 )
 
 // Longest keeps every time far from overflow, in Go and in Lua.

@@ -20,12 +20,11 @@ func sweeping(r *rig, schedule string) (replicas []*testenv.Replica, ids []strin
 	return r.StartN(3, "MAX_QUEUE_SIZE=400"), ids
 }
 
-// stalledSweep asks for a sweep of a paused queue, and waits until it has taken
-// all the room that a sweep may.
+// stalledSweep asks for a sweep of a paused queue, and waits until it has queued every id.
 func stalledSweep(r *rig, replica *testenv.Replica) {
 	r.order(replica, "pause")
 	r.order(replica, "sweep")
-	testenv.Await(r.t, "the sweep to fill its share", func() bool { return replica.Queue().Depth >= 300 })
+	testenv.Await(r.t, "the sweep to queue its ids", func() bool { return replica.Queue().Background == 600 })
 }
 
 func sweepPastTheCap(t *testing.T, r *rig) {
@@ -34,7 +33,7 @@ func sweepPastTheCap(t *testing.T, r *rig) {
 
 	live := testenv.IDs("live", 100)
 	replicas[1].Accept(live...)
-	assert.Equal(t, 400, replicas[2].Queue().Depth, "the sweep left room for live requests")
+	assert.Equal(t, 100, replicas[2].Queue().Depth, "the sweep takes no room from live requests")
 	r.order(replicas[0], "resume")
 
 	r.AwaitFresh(append(ids, live...)...)
@@ -64,12 +63,14 @@ func TestASweepWhoseRunnerDiesIsTakenOver(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, standard)
 	replicas, ids := sweeping(r, "@every 24h")
-	stalledSweep(r, replicas[0])
-	runner := slices.IndexFunc(replicas, func(replica *testenv.Replica) bool { return sent(replica, r.Source.Listings()[0]) })
+	held := r.Source.Hold("")
+	r.order(replicas[0], "sweep")
+	listing := held.Await()
+	runner := slices.IndexFunc(replicas, func(replica *testenv.Replica) bool { return sent(replica, listing) })
 
 	replicas[runner].Kill()
 	killed := time.Now()
-	r.order(replicas[(runner+1)%3], "resume")
+	held.Release()
 
 	r.AwaitFresh(ids...)
 	listings := r.Source.Listings()

@@ -1,11 +1,10 @@
 package format
 
 import (
-	"cmp"
 	"context"
 	"net/http"
-	"os"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -14,14 +13,40 @@ import (
 )
 
 // TestTwoReleasesShareAStore has each release take over the other's work in
-// every state. The other is this build, unless RECALC_TEST_PREVIOUS names one.
+// every state.
 func TestTwoReleasesShareAStore(t *testing.T) {
-	current := testenv.Binary(t)
-	previous := cmp.Or(os.Getenv("RECALC_TEST_PREVIOUS"), current)
+	current, previous := testenv.Binary(t), released(t)
 	t.Run("upgrade", func(t *testing.T) { rollOut(t, previous, current) })
-	if previous != current {
-		t.Run("rollback", func(t *testing.T) { rollOut(t, current, previous) })
+	t.Run("rollback", func(t *testing.T) { rollOut(t, current, previous) })
+	t.Run("rollback from materialize", func(t *testing.T) { rollBackMaterialized(t, previous) })
+}
+
+// rollBackMaterialized follows the steps in docs/materialize.md.
+func rollBackMaterialized(t *testing.T, previous string) {
+	s := testenv.Real(t)
+	fleet, ids := testenv.NewFleet(t, s, patient, "BATCH_DELAY_SECONDS=0.02"), testenv.IDs("c", 50)
+	file := definitions("owner", testenv.Aggregate)
+	fleet.Source.List(ids)
+	fleet.Define(file + "    materialize: true\n")
+	on := fleet.Start()
+	fleet.AwaitFresh(ids...)
+	post(t, on, queuePath+"/pause", nil)
+	on.Term()
+
+	// The queue is paused, so the pass for the new definition stays in the background lane.
+	fleet.Define(file)
+	off := fleet.Start()
+	testenv.Await(t, "the pass", func() bool { return off.Queue().Background == len(ids) })
+	for _, id := range ids {
+		require.LessOrEqual(t, s.Client.PTTL(t.Context(), testenv.EntryKey(id)).Val(), 5*time.Minute)
 	}
+	fleet.Source.Change(ids...)
+	post(t, off, queuePath+"/handback", nil)
+	off.Term()
+
+	fleet.Program = previous
+	post(t, fleet.Start(), queuePath+"/resume", nil)
+	fleet.AwaitFresh(ids...)
 }
 
 func rollOut(t *testing.T, from, to string) {

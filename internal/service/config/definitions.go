@@ -129,6 +129,9 @@ func (r *reader) settingsOf(def *definition.Definition, service string, cfg reca
 	cfg.Service, cfg.Name, cfg.Version, cfg.IDs = service, def.Name, def.Version, def.IDRule()
 	cfg.Keep, cfg.BulkSize, cfg.Rate = def.Keep, def.Source.BulkSize(), def.Source.Rate
 	cfg.Quota, cfg.LoadTimeout = def.Source.Quota, def.LoadTimeout
+	if cfg.Revision, cfg.Materialize = def.Fingerprint, def.Materialize; def.Materialize {
+		cfg.TTL = limits.MaterializedTTL
+	}
 	cfg.TTL = cmp.Or(def.TTL, cfg.TTL)
 	cfg.MaxStale = cmp.Or(def.MaxStale, cfg.MaxStale)
 	cfg.MaxQueueSize = cmp.Or(def.MaxQueueSize, cfg.MaxQueueSize)
