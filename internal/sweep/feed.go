@@ -85,6 +85,7 @@ func (r *run) fedAll(ctx context.Context) error {
 		}
 	}
 	r.Feeding, r.Draining, r.drain = false, true, drain{}
+	r.covered = max(r.covered, r.Covers)
 	return r.step(ctx, "cover", r.Covers, nil)
 }
 

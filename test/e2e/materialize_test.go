@@ -78,14 +78,6 @@ func (c *catalogue) post(replica *testenv.Replica, id int) (version int) {
 	return version
 }
 
-// sized returns small, or under -full the size at which the figures in the docs were measured.
-func sized[T any](small, large T) T {
-	if *full {
-		return large
-	}
-	return small
-}
-
 // count returns how many of the first n ids have an entry that contains text.
 func (r *rig) count(n int, text string) (found int) {
 	for from := 0; from < n; from += 1000 {
