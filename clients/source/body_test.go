@@ -89,10 +89,11 @@ func TestASweepWithABody(t *testing.T) {
 func TestGraphQLErrors(t *testing.T) {
 	t.Parallel()
 	for body, want := range map[string]string{
-		`{"data":{"c":{"orders":[A]}},"errors":[{"message":"hunter2","locations":[{"line":3}]}]}`: "error: a failure at /errors, for line 3 of the query",
-		`{"data":{"c":{"orders":[A,null]}},"errors":[{"message":"hunter2"}]}`:                     "error: ",
-		`{"errors":[{"message":"Cannot query field \"x\" on type \"Order\"."}]}`:                  `error: Cannot query field "x"`,
-		`{"data":{"c":null},"errors":[{"message":"hunter2"}]}`:                                    "error: a failure at /errors",
+		`{"data":{"c":{"orders":[A]}},"errors":[{"message":"hunter2","locations":[{"line":3}]}]}`:           "error: a failure at /errors, for line 3 of the query",
+		`{"data":{"c":{"orders":[A,null]}},"errors":[{"message":"hunter2"}]}`:                               "error: ",
+		`{"errors":[{"message":"Cannot query field \"x\" on type \"Order\"."}]}`:                            `error: Cannot query field "x"`,
+		`{"data":{"c":null},"errors":[{"message":"hunter2"}]}`:                                              "error: a failure at /errors",
+		`{"errors":[{"message":"Variable \"$c\" got invalid value \"hunter2\"; Int cannot represent it"}]}`: `error: write "{id:number}"`,
 		`{"data":null}`:       "error: has no /data/c",
 		`{"data":{"c":null}}`: "absent",
 	} {

@@ -62,6 +62,7 @@ var byPost = map[string]func(table, http.ResponseWriter, *http.Request){
 	"shopify": connection(`{"data":{"customer":{"orders":%s}},"extensions":{"cost":{"requestedQueryCost":35,"actualQueryCost":9,`+
 		`"throttleStatus":{"maximumAvailable":2000.0,"currentlyAvailable":1991,"restoreRate":100.0}}}}`, "customer", 250),
 	"github-graphql": connection(`{"data":{"repository":{"pullRequests":%s}}}`, "name", 100),
+	"postgraphile":   connection(`{"data":{"lines":%s}}`, "seller", 500),
 	"elasticsearch":  elasticsearch,
 }
 
@@ -95,12 +96,15 @@ func TestExampleFilesWorkOnTheirAPIs(t *testing.T) {
 		"shopify": {`"orders":25,"paid":{"EUR":497.5}`, []string{`"test":false,"netPaymentSet":{"shopMoney":{"amount":"19.9","currencyCode":"EUR"}}`,
 			`"test":true,"netPaymentSet":{"shopMoney":{"amount":"5.0","currencyCode":"EUR"}}`}},
 		"elasticsearch": {`"orders":25,"revenue":{"EUR":2.5}`, []string{`"customer":"7","total":0.1,"currency":"EUR"`}},
-		"django":        {`"orders":25,"revenue":497.5,"largest":19.9`, []string{`"customer":7,"total":"19.90"`}},
-		"jsonapi":       {`"articles":25,"meanWords":700`, []string{`"attributes":{"words":700}`}},
-		"odata":         {`"freight":{"France":809.5}`, []string{`"Freight":32.38,"ShipCountry":"France"`}},
-		"spring":        {`"units":100,"sites":1`, []string{`"quantity":4,"site":"north"`}},
-		"postgrest":     {`"balance":-2.5`, []string{`"account":"7","amount":-0.1`}},
-		"json-server":   {`"orders":25,"revenue":{"EUR":2.5},"basket":2`, []string{`"customer":"7","status":"paid","currency":"EUR","total":0.1,"items":2`}},
+		"postgraphile": {`"orders":2,"revenue":{"EUR":7.5,"USD":2},"lastOrder":"2999-01-01T00:00:00+00:00","last30Days":1,"best":[{"key":"a","value":75},{"key":"b","value":1}]`, []string{
+			`"sku":"a","price":"0.10","quantity":3,"order":{"id":1,"currency":"EUR","placedAt":"2020-01-01T00:00:00+00:00"}`,
+			`"sku":"b","price":"2.00","quantity":1,"order":{"id":2,"currency":"USD","placedAt":"2999-01-01T00:00:00+00:00"}`}},
+		"django":      {`"orders":25,"revenue":497.5,"largest":19.9`, []string{`"customer":7,"total":"19.90"`}},
+		"jsonapi":     {`"articles":25,"meanWords":700`, []string{`"attributes":{"words":700}`}},
+		"odata":       {`"freight":{"France":809.5}`, []string{`"Freight":32.38,"ShipCountry":"France"`}},
+		"spring":      {`"units":100,"sites":1`, []string{`"quantity":4,"site":"north"`}},
+		"postgrest":   {`"balance":-2.5`, []string{`"account":"7","amount":-0.1`}},
+		"json-server": {`"orders":25,"revenue":{"EUR":2.5},"basket":2`, []string{`"customer":"7","status":"paid","currency":"EUR","total":0.1,"items":2`}},
 	}
 	paths, err := filepath.Glob("../../examples/aggregates/*.yaml")
 	require.NoError(t, err)

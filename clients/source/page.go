@@ -1,6 +1,7 @@
 package source
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"net/http"
@@ -82,6 +83,9 @@ func queryError(envelope []byte) string {
 	first := jsonpick.Find(envelope, "/errors/0")
 	if text := jsonpick.Text(jsonpick.Find(first, "/message")); queryFault.Match(text) && jsonpick.Find(envelope, "/data") == nil {
 		return fmt.Sprintf(": %.200s", text)
+	}
+	if bytes.Contains(first, []byte("Int cannot represent")) {
+		return `: a variable is not an Int; if it is the id, write "{id:number}"`
 	}
 	if line, ok := wholeNumber(jsonpick.Find(first, "/locations/0/line")); ok {
 		return fmt.Sprintf(", for line %d of the query", line)

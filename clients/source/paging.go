@@ -27,7 +27,7 @@ func (r request) digest() reduce.Digest {
 }
 
 // pager follows the file's rule from page to page. Signs never choose the next
-// page, and end the rows only by a total that a short page meets.
+// page, and a sign of the end is believed only of a page that cannot be full.
 type pager struct {
 	rule  *endpoint
 	first *url.URL
@@ -80,7 +80,7 @@ func (p *pager) follow() (next request, err error) {
 		return next, nil
 	case p.counting():
 		return p.followCount()
-	case rule.LastRow != "" && (page.rows == 0 || p.metTotal()):
+	case rule.LastRow != "" && (page.rows == 0 || p.needsNoConfirming()):
 	case rule.LastRow != "":
 		next, err = p.followCursor(p.lastRow, rule.LastRow.String())
 	case rule.Style == definition.PagingCursor && hasContent(page.at(rule.From)):
@@ -160,12 +160,12 @@ func (p *pager) followCount() (request, error) {
 	rule, page := &p.rule.Paging, &p.page
 	if page.rows > 0 {
 		p.empty = 0
-	} else if p.empty++; !p.promises() || p.metTotal() || (rule.Style == definition.PagingPage && !page.more.found() && page.next.found() && bytes.Equal(page.next.value, p.offered)) {
+	} else if p.empty++; !p.promises() || (p.kept > 0 && page.total.number == p.kept && !page.more.found()) || (rule.Style == definition.PagingPage && !page.more.found() && page.next.found() && bytes.Equal(page.next.value, p.offered)) {
 		page.end = stated
 		return request{}, nil
 	}
 	switch {
-	case p.metTotal():
+	case p.needsNoConfirming():
 		return request{}, nil
 	case p.empty > maxEmpty && rule.More == "":
 		return request{}, fmt.Errorf("%d empty pages in a row offer another; %s", maxEmpty, orIgnore(sign{at: cmp.Or(page.more.at, page.next.at, page.pages.at, "Link")}))
@@ -183,19 +183,32 @@ func (p *pager) promises() bool {
 	return page.more.found() || page.pages.number > page.number || (page.end != stated && (page.next.found() || page.link != ""))
 }
 
-// metTotal reports whether the rows have reached a total, so that no further call
-// is needed. One that the file does not name may count only this page, so it is
-// believed only of a page that cannot be full.
-func (p *pager) metTotal() bool {
+// needsNoConfirming reports whether the page is the last with no further call: it
+// meets the file's total, or shows the end and is too short to be full.
+func (p *pager) needsNoConfirming() bool {
 	page := &p.page
+	size := max(int(p.rule.longest.Load()), page.size.number)
+	met := page.total.found() && page.total.number == p.kept
 	switch {
-	case !page.total.found() || page.total.number != p.kept || page.more.found():
+	case p.promises():
 		return false
-	case page.rows == 0 && p.kept > 0:
+	case met && p.rule.Total != "":
 		return true
+	case page.end == stated || (page.end == hinted && p.promised):
+		return page.rows < max(size, p.rule.askedSize)
 	}
-	short := page.rows < max(int(p.rule.longest.Load()), page.size.number)
-	return !p.promises() && (p.rule.Total != "" || (short && (page.total.firm || page.number > 1) && !p.rule.pageTotals.Load()))
+	// A total may count only its page, and then one that the server cut would always meet it.
+	return met && page.rows < size && (page.total.firm || page.number > 1) && !p.rule.pageTotals.Load()
+}
+
+// sizeAskedBy returns the page size in a URL's query, or 0.
+func sizeAskedBy(u *url.URL) (rows int) {
+	for name, values := range u.Query() {
+		if m := meaningOf(name, ""); m.plain() && m.has(limit|size) {
+			rows, _ = wholeNumber([]byte(values[0]))
+		}
+	}
+	return rows
 }
 
 // expect notes what the page leads one to expect of the next.

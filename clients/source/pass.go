@@ -180,7 +180,7 @@ func (p *pass) checkRepeats() error {
 	case earlier != 0 && !alike && (!inclusive || page.rows > 1):
 		p.shift("the rows are those of page %d again; check that the source reads the paging param, and that rows include their ids", earlier)
 		if p.repeatedPages++; p.repeatedPages > maxRepeatedPages {
-			return errors.New(p.shifted.Error())
+			return errors.New(p.shifted.Error()) // This is no shift, but a listing that gets nowhere.
 		}
 	case page.repeats == 0 || inclusive:
 	case p.rule.RowKey != "":
@@ -214,7 +214,7 @@ func (p *pass) checkWhole() error {
 		return nil
 	case rule.Paging.Style == definition.PagingNone:
 	case page.next.found() && page.end != stated:
-		return fmt.Errorf("the reply is partial: %s offers a further page; %s", page.next.at, suggestRule(page.next))
+		return fmt.Errorf("the reply is partial: %s offers a further page; %s", page.next.at, p.suggestRule(page.next))
 	case page.more.found():
 		return fmt.Errorf("the reply is partial: %s says that there is more; %s; %s", page.more.at, fix, orIgnore(page.more))
 	case page.pages.number > page.number:
@@ -253,9 +253,12 @@ func (p *pass) doubtful() bool {
 	return p.overlap
 }
 
-func suggestRule(next sign) string {
+func (p *pass) suggestRule(next sign) string {
 	if isURL(next.value) || bytes.HasPrefix(next.value, []byte(`"/`)) {
 		return fmt.Sprintf("use paging: {next: %s}", next.at)
+	}
+	if p.rule.Body != nil {
+		return fmt.Sprintf("use paging: {cursor: {into: POINTER, from: %s}}", next.at)
 	}
 	return fmt.Sprintf("use paging: {cursor: {param: NAME, from: %s}}", next.at)
 }

@@ -50,6 +50,11 @@ func TestAnOrdinaryPageCostsOneCall(t *testing.T) {
 		require.Equal(t, 1, *calls, keys)
 	}
 
+	var requests []string
+	base := serve(t, recording(&requests, `{"d":[{"v":1}],"has_more":false}`))
+	outcomeOf(t, connect(t, define(t, base, `fields: raw, source: {url: "${URL}/{id}?per_page=50", rows: /d, `+byPage+"}")), "x")
+	require.Len(t, requests, 1)
+
 	c, calls := counted(t, inTurn(`{"d":[A,B],"totalResults":2}`, `{"d":[],"totalResults":2}`, `{"d":[A],"totalResults":1}`), "rows: /d, "+byPage)
 	require.Equal(t, tenths(2), outcomeOf(t, c, "x"))
 	require.Equal(t, 2, *calls, "a page of unknown size may be full")

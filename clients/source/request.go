@@ -59,6 +59,7 @@ type endpoint struct {
 
 	steps     []string // of Rows
 	rowsName  string   // the last of them, in lower case
+	askedSize int      // of a page, in the URL
 	explained []string // places of which nothing is guessed
 
 	listing    bool // it is a sweep's
@@ -78,7 +79,7 @@ func newEndpoint(def *definition.Endpoint, cfg Config, transport http.RoundTripp
 		return nil, fmt.Errorf("auth: %w", err)
 	}
 	e := &endpoint{Endpoint: def, transport: transport, credentials: credentials, method: http.MethodGet, steps: def.Rows.Steps(), onPage: cfg.OnPage}
-	e.rowsName = strings.ToLower(path.Base(string(def.Rows)))
+	e.rowsName, e.askedSize = strings.ToLower(path.Base(string(def.Rows))), sizeAskedBy(def.URL.For())
 	for _, place := range append([]definition.Place{def.Paging.More}, def.Ignore...) {
 		if place != "" {
 			e.explained = append(e.explained, string(place))

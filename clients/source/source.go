@@ -208,8 +208,11 @@ func (c *Client) List(ctx context.Context, each func(id string) error) error {
 	}
 	p := c.sweep.newPass(nil, &listing{sweep: c.def.Sweep, each: each})
 	err := p.run(ctx)
-	if errors.Is(err, errShifted) || (err == nil && (p.shifted != nil || p.doubtful())) {
-		return load.ErrIncomplete
+	if err == nil && (p.shifted != nil || p.doubtful()) {
+		err = cmp.Or(p.shifted, errShifted)
+	}
+	if errors.Is(err, errShifted) {
+		return fmt.Errorf("%w: %w", load.ErrIncomplete, err)
 	}
 	return err
 }

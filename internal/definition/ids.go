@@ -23,6 +23,10 @@ func (s *Source) WholeID() bool {
 	return !slices.ContainsFunc(s.uses, func(u idUse) bool { return !u.whole })
 }
 
+func (s *Source) numericID() bool {
+	return slices.ContainsFunc(s.uses, func(u idUse) bool { return u.number })
+}
+
 // CheckID refuses an id that would change the meaning of the request.
 func (s *Source) CheckID(id string) error {
 	switch {
@@ -30,10 +34,10 @@ func (s *Source) CheckID(id string) error {
 		return errors.New("the id is empty")
 	case (id == "." || id == "..") && len(s.URL.path) > 1:
 		return fmt.Errorf("the id %q cannot go in a URL's path", id)
+	case s.numericID():
+		return keys.Integer.Check(id)
 	case !s.WholeID():
 		return keys.Token.Check(id)
-	case slices.ContainsFunc(s.uses, func(u idUse) bool { return u.number }):
-		return keys.Integer.Check(id)
 	case len(s.IDHeaders) > 0:
 		return keys.Text.Check(id)
 	}

@@ -9,6 +9,9 @@ import (
 // IDRule returns the spellings of an id that the aggregate accepts. Unless the
 // file says, that is any text where an id cannot be read as anything else.
 func (d *Definition) IDRule() keys.IDRule {
+	if d.Source.numericID() {
+		return cmp.Or(d.IDs, keys.Integer)
+	}
 	if d.Source.WholeID() {
 		return cmp.Or(d.IDs, keys.Text)
 	}
