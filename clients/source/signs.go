@@ -192,35 +192,29 @@ func (r *reader) ignored(at string) bool {
 
 // note reads one value by the meaning of its name.
 func (r *reader) note(m meaning, s sign, in scope) {
-	clear := m.plain() && m.has(several)
-	if m.has(mute) || (in == record && !clear) || r.ignored(s.at) {
+	unmistakable := m.plain() && m.has(several)
+	if m.has(mute) || (in == record && !unmistakable) || r.ignored(s.at) {
 		return
 	}
 	text := jsonpick.Text(s.value)
 	yes, no := bytes.EqualFold(text, []byte("true")), bytes.EqualFold(text, []byte("false"))
-	n, _ := wholeNumber(s.value)
 	// A record's tallies are its own, and a number under a name such as max_errors is a setting.
-	raised := yes || (in != record && !m.has(limit) && (n > 0 || (s.value[0] == '[' && hasContent(s.value))))
-	s.number = n
+	n, _ := wholeNumber(s.value)
+	tally := in != record && !m.has(limit) && (n > 0 || (s.value[0] == '[' && hasContent(s.value)))
 	switch {
 	case m.has(fault | failed):
-		if in == near && m.plain() && !m.has(last|limit) {
-			raised = hasContent(s.value) && !harmless.Match(text)
-		}
-		if raised && (in == near || (in == aside && m.has(failed))) {
-			r.failed = s
-		}
+		r.noteFailure(m, s, in, yes || tally)
 	case m.has(partial):
-		if raised {
+		if yes || tally {
 			r.partial = s
 		}
-	case (m.has(more) && !(m == more && isURL(s.value))) || (m.has(next) && (yes || no)):
-		isMore := yes || (raised && m.plain()) || slices.Contains([]string{"1", "Y", "yes", "Yes", "YES"}, string(text))
-		r.noteFlag(m, s, in, isMore && (in == near || m != more), no || string(text) == "0")
-	case m.has(next | more):
+	case (m == more && isURL(s.value)) || (m.has(next) && !m.has(more) && !yes && !no):
 		r.noteNext(m, s, in)
+	case m.has(more | next):
+		isMore := yes || (tally && m.plain()) || slices.Contains([]string{"1", "Y", "yes", "Yes", "YES"}, string(text))
+		r.noteFlag(m, s, in, isMore && (in == near || m != more), no || string(text) == "0")
 	case in != near:
-		if clear && m.has(total) && m.has(noun|pages) && !r.whole {
+		if unmistakable && m.has(total) && m.has(noun|pages) && !r.whole {
 			r.noteNumber(m, s)
 		}
 	case m.has(good):
@@ -229,10 +223,29 @@ func (r *reader) note(m meaning, s sign, in scope) {
 		}
 	case (m.has(done) || (m.has(last) && m.plain())) && (yes || no):
 		r.noteFlag(m, s, in, no, yes)
-	case !m.plain():
+	case m.plain():
+		r.noteDetail(m, s)
+	}
+}
+
+// noteFailure takes any content for a failure under a plain name near the rows.
+// Under other names, and further off, it must be a flag or a tally that is raised.
+func (r *reader) noteFailure(m meaning, s sign, in scope, raised bool) {
+	if in == near && m.plain() && !m.has(last|limit) {
+		raised = hasContent(s.value) && !harmless.Match(jsonpick.Text(s.value))
+	}
+	if raised && (in == near || (in == aside && m.has(failed))) {
+		r.failed = s
+	}
+}
+
+// noteDetail reads what counts only under a plain name near the rows.
+func (r *reader) noteDetail(m meaning, s sign) {
+	switch {
 	case m.has(cursor) || (m.has(token) && m.has(paged|section)):
 		// Past the first page it may be the page's own. An offset is a cursor only if it starts with a letter.
-		if r.number == 1 && r.rows > 0 && !r.next.found() && hasContent(s.value) && s.value[0] != '{' && (!m.has(offset) || (text[0]|0x20)-'a' < 26) {
+		isCursor := hasContent(s.value) && s.value[0] != '{' && (!m.has(offset) || (jsonpick.Text(s.value)[0]|0x20)-'a' < 26)
+		if isCursor && r.number == 1 && r.rows > 0 && !r.next.found() {
 			r.next = s
 		}
 	case m.has(total|count|pages|limit) || (m.has(paged) && m.has(size|last)):

@@ -137,12 +137,12 @@ func (c *Client) Try(ctx context.Context, id string) (result load.Result, remark
 	if err := c.def.Source.CheckID(id); err != nil {
 		return load.Result{Err: err}, nil
 	}
-	reducer, err := c.read(ctx, []string{id})
-	defer reducer.Close()
-	if result = resultOf(reducer, 0, err, time.Now()); result.Err != nil || !reducer.HasRows(0) {
+	r := c.read(ctx, []string{id})
+	defer r.Close()
+	if result = r.result(0, time.Now()); result.Err != nil || !r.HasRows(0) {
 		return result, nil
 	}
-	if remarks = reducer.Notes(0); c.cutsLists(ctx, id) {
+	if remarks = r.Notes(0); c.cutsLists(ctx, id) {
 		remarks = append(remarks, listIsCut)
 	}
 	return result, remarks
@@ -154,33 +154,39 @@ type span struct{ from, to int }
 // load makes one call. It returns the span from the first id with rows to the
 // last, and the error if the call failed them all.
 func (c *Client) load(ctx context.Context, ids []string, results []load.Result) (read span, err error) {
-	reducer, err := c.read(ctx, ids)
-	defer reducer.Close()
+	r := c.read(ctx, ids)
+	defer r.Close()
 	now := time.Now()
 	for i := range results {
-		if results[i] = resultOf(reducer, i, err, now); err == nil && reducer.HasRows(i) {
+		if results[i] = r.result(i, now); r.err == nil && r.HasRows(i) {
 			if read.to == 0 {
 				read.from = i
 			}
 			read.to = i + 1
 		}
 	}
-	return read, err
+	return read, r.err
 }
 
-func resultOf(reducer *reduce.Reducer, i int, err error, now time.Time) load.Result {
+// reading is what one call found. Unless err is nil, the rows are not all there.
+type reading struct {
+	*reduce.Reducer
+	err error
+}
+
+func (r reading) result(i int, now time.Time) load.Result {
 	switch {
-	case errors.Is(err, errAbsent):
+	case errors.Is(r.err, errAbsent):
 		return load.Result{}
-	case err != nil:
-		return load.Result{Err: err}
+	case r.err != nil:
+		return load.Result{Err: r.err}
 	}
-	value, err := reducer.Value(i, now)
+	value, err := r.Value(i, now)
 	return load.Result{Value: value, Err: excuseCrowding(err)}
 }
 
 // read reduces all the pages of ids, and starts again if they shift.
-func (c *Client) read(ctx context.Context, ids []string) (*reduce.Reducer, error) {
+func (c *Client) read(ctx context.Context, ids []string) reading {
 	var course uint64
 	for n := 1; ; n++ {
 		reducer := c.def.NewReducer(ids)
@@ -190,7 +196,7 @@ func (c *Client) read(ctx context.Context, ids []string) (*reduce.Reducer, error
 			course, err = p.course, p.explain(errShifted)
 		}
 		if n == maxPasses || !errors.Is(err, errShifted) {
-			return reducer, err
+			return reading{reducer, err}
 		}
 		reducer.Close()
 	}
