@@ -15,10 +15,10 @@ import (
 
 func TestPauseResumeAndSweep(t *testing.T) {
 	s := newScene(t)
+	p := s.openQueue()
 	running := s.Source.Hold("slow")
 	s.replica.Accept("slow")
 	running.Await()
-	p := s.openQueue()
 
 	p.doubleClick("#pause", func() { p.see("#pause", "Resume") })
 	assert.True(t, s.replica.Queue().Paused, "the second click resumed")

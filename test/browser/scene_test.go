@@ -22,7 +22,7 @@ const (
 	queuePath = "/v1/queues/" + testenv.Aggregate
 
 	definition = `
-    source: {url: "${PRODUCTS_SERVICE_URL}/v1/products?category={id}", rows: /data}
+    source: {url: "${PRODUCTS_SERVICE_URL}/v1/products?category={id}", rows: /data, timeout: 30s}
     fields: {totalStock: {op: sum, of: /stock}}
     ids: text
 `
