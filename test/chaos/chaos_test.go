@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"regexp"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -19,7 +20,7 @@ import (
 
 var (
 	seed     = flag.Uint64("seed", 0, "picks the faults and the load; 0 means at random")
-	duration = flag.Duration("duration", 25*time.Second, "how long faults are injected")
+	duration = flag.Duration("duration", 30*time.Second, "how long faults are injected")
 	topology = flag.String("topology", string(testenv.Chosen()), fmt.Sprint("one of ", testenv.Topologies))
 	trace    = flag.Bool("faults", false, "print each fault with its times")
 )
@@ -35,8 +36,14 @@ const (
 	capacity = 20
 )
 
-// draining names the aggregates that workers drain, after their refresh modes.
-var draining = []string{"invalidate", "keep"}
+// draining names the aggregates that get hot and quiet changes, after what they do with an old value.
+var draining = []string{"invalidate", "keep", materialized}
+
+// changing has each aggregate whose changes are followed to their end, and the ids that may change.
+var changing = map[string][]string{
+	"invalidate": slices.Concat(hotIDs, quietIDs), "keep": slices.Concat(hotIDs, quietIDs),
+	materialized: slices.Concat(hotIDs, quietIDs), busy: sweptIDs,
+}
 
 // run is one fleet under load and faults.
 type run struct {
@@ -46,6 +53,9 @@ type run struct {
 	source   *source
 	replicas []*testenv.Replica
 	links    []*testenv.Link
+
+	// truce is held for reading by each fault.
+	truce sync.RWMutex
 
 	watched         watchlist
 	lineage         lineage
@@ -75,14 +85,16 @@ func TestChaos(t *testing.T) {
 
 	parts := []part{
 		r.changeHot, r.changeQuiet, r.readHot, r.crowd,
-		r.watch, r.keepHauling, r.watchLineage, r.keepSampling,
-		r.lane(3*time.Second, r.sourceFaults()), r.lane(3*time.Second, r.storeFaults()),
+		r.changeLive, r.keepSweeping, r.keepPostingHangingIDs, r.reread,
+		r.watchFirstFailures, r.watchStalls, r.callTruces,
+		r.watch, r.watchPresence, r.keepHauling, r.watchLineage, r.keepSampling,
+		r.series(3*time.Second, r.sourceFaults()), r.series(3*time.Second, r.storeFaults()), r.series(4*time.Second, r.valueFaults()),
 	}
 	for _, replica := range r.replicas {
-		parts = append(parts, r.lane(3*time.Second, r.processFaults(replica)))
+		parts = append(parts, r.series(3*time.Second, r.processFaults(replica)))
 	}
 	for _, link := range r.links {
-		parts = append(parts, r.lane(time.Duration(len(r.links))*time.Second, r.linkFaults(link)))
+		parts = append(parts, r.series(time.Duration(len(r.links))*time.Second, r.linkFaults(link)))
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), *duration)
 	defer cancel()
@@ -99,8 +111,11 @@ func TestChaos(t *testing.T) {
 	for _, v := range verdict.Violations[:min(len(verdict.Violations), 20)] {
 		t.Error(v)
 	}
-	for _, rule := range []Rule{Honoured, Forward, Deadline, Bounded} {
+	for _, rule := range []Rule{Honoured, Forward, Deadline, Bounded, AlwaysThere} {
 		require.Positivef(t, verdict.Judged[rule], "the run had no occasion to test %q", rule)
+	}
+	if verdict.Judged[LiveFirst] == 0 {
+		t.Logf("every truce was disturbed, as on a busy machine, so the run had no occasion to test %q", LiveFirst)
 	}
 }
 
@@ -113,7 +128,7 @@ func start(t *testing.T, seed uint64) *run {
 	}
 	r := &run{
 		t: t, store: testenv.Real(t, options...), watched: watchlist{keys: map[Key]time.Duration{}},
-		recorder: &recorder{began: time.Now(), h: History{MaxStale: maxStale, Capacity: capacity}},
+		recorder: &recorder{began: time.Now(), h: History{Window: window, MaxStale: maxStale, Recovery: recovery, Materialized: materialized, Capacity: capacity}},
 	}
 	r.source = newSource(t, r.recorder, rand.New(rand.NewPCG(seed, 0)))
 	r.setPaused(true, capped)
@@ -138,7 +153,18 @@ aggregates:
     source: {url: "%[2]s/%[3]s/{id}", rows: /data}
     fields: {serial: {op: sum, of: /serial}}
     max_queue_size: %[4]d
-`, service, r.source.url, capped, capacity))
+  %[5]s:
+    source: {url: "%[2]s/%[5]s/{id}", rows: /data, timeout: %[6]s, rate: %[7]d/s}
+    fields: {serial: {op: sum, of: /serial}}
+    sweep: {url: "%[2]s/%[5]s", rows: /data, paging: none}
+    concurrency: %[8]d
+  %[9]s:
+    source: {url: "%[2]s/%[9]s/{id}", rows: /data, timeout: 3s}
+    fields: {serial: {op: sum, of: /serial}}
+    sweep: {url: "%[2]s/%[9]s", rows: /data, paging: none}
+    materialize: true
+    ttl: %[10]s
+`, service, r.source.url, capped, capacity, busy, busyTimeout, busyRate, busyConcurrency, materialized, materializedTTL))
 	for range 3 {
 		// Sentinel and Cluster tell clients where to connect, so no link fits in between.
 		view := r.store
@@ -147,6 +173,7 @@ aggregates:
 		}
 		r.replicas = append(r.replicas, fleet.Start(view.Env()...))
 	}
+	r.awaitFirstPass()
 	return r
 }
 
@@ -164,14 +191,16 @@ func (r *run) behindLinks() *testenv.Server {
 // rest lets the fleet finish with no load and no faults, and records what is left.
 func (r *run) rest() {
 	testenv.Await(r.t, "the store to be steady", r.lookAtLineage)
+	r.finishBusy()
 	r.awaitFinished()
+	eventually(r.lookForValues)
 	testenv.Await(r.t, "the capped queue to be emptied", r.haul)
 
 	// The dead ids are on record now. Retried, they must go as well.
 	r.setPaused(false, capped)
 	var left []string
 	eventually(func() bool {
-		for _, aggregate := range draining {
+		for aggregate := range changing {
 			r.replicas[0].Do(http.MethodPost, "/v1/queues/"+aggregate+"/dead/retry", map[string]bool{"all": true})
 		}
 		left = r.bookkeeping()
@@ -198,8 +227,8 @@ var alarming = regexp.MustCompile(`.*(panic|fatal error|DATA RACE|attempt to |CR
 func (r *run) awaitFinished() {
 	eventually(func() bool {
 		before, unfinished := r.lineage.primaries, 0
-		for _, aggregate := range draining {
-			unfinished += r.look(aggregate, slices.Concat(hotIDs, quietIDs))
+		for aggregate, ids := range changing {
+			unfinished += r.look(aggregate, ids)
 		}
 		return r.lookAtLineage() && r.lineage.primaries == before && unfinished == 0
 	})
@@ -212,16 +241,18 @@ func eventually(done func() bool) {
 	}
 }
 
-// lasts matches what an idle fleet keeps: entries, the list of queues, and the workers' reports.
-var lasts = regexp.MustCompile(`^` + service + `_((invalidate|keep|capped)_.*|queues|queue_\w+:(workers|settings).*|recalc_heartbeat.*)$`)
+// expiring matches what an idle fleet keeps for a while: entries, their generations, and the record of a rate.
+var expiring = regexp.MustCompile(`^` + service + `_((invalidate|keep|capped|busy|materialized)_|lease_.*:generation$|recalc_\w+_rate)`)
 
 // bookkeeping returns the keys that should not be there at rest.
 func (r *run) bookkeeping() (left []string) {
 	for _, s := range slices.Compact([]*testenv.Server{r.store, r.store.Queue}) {
 		for _, key := range s.Keys("*") {
-			if !lasts.MatchString(key) {
+			switch {
+			case testenv.Lasting(key), strings.HasPrefix(key, queueKey(materialized)): // its routine pass never ends
+			case !expiring.MatchString(key):
 				left = append(left, key)
-			} else if s.Client.TTL(r.t.Context(), key).Val() == -1 {
+			case s.Client.TTL(r.t.Context(), key).Val() == -1:
 				left = append(left, key+", with no TTL")
 			}
 		}

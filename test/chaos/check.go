@@ -13,18 +13,20 @@ type Rule string
 
 // The rules.
 const (
-	Honoured  Rule = "P1 every 202 is honoured"
-	Forward   Rule = "P2 no value goes backwards"
-	Deadline  Rule = "P3 none is stale past its deadline"
-	Bounded   Rule = "P4 admission is exact"
-	Directed  Rule = "P6 failures have a direction"
-	WholeOnly Rule = "P7 only whole replies become values"
-	Afresh    Rule = "a no-cache read loads afresh"
-	Tidy      Rule = "no bookkeeping is left at rest"
+	Honoured    Rule = "P1 every 202 is honoured"
+	Forward     Rule = "P2 no value goes backwards"
+	Deadline    Rule = "P3 none is stale past its deadline"
+	Bounded     Rule = "P4 admission is exact"
+	Directed    Rule = "P6 failures have a direction"
+	WholeOnly   Rule = "P7 only whole replies become values"
+	LiveFirst   Rule = "P8 live changes come first"
+	AlwaysThere Rule = "P9 a materialized value is always there"
+	Afresh      Rule = "a no-cache read loads afresh"
+	Tidy        Rule = "no bookkeeping is left at rest"
 )
 
 // Rules lists every Rule.
-var Rules = []Rule{Honoured, Forward, Deadline, Bounded, Directed, WholeOnly, Afresh, Tidy}
+var Rules = []Rule{Honoured, Forward, Deadline, Bounded, Directed, WholeOnly, LiveFirst, AlwaysThere, Afresh, Tidy}
 
 // clockSlack allows for the store, which expires keys by the wall clock, and
 // can be preempted between reading a lease's TTL and giving it to the entry.
@@ -47,6 +49,8 @@ type Verdict struct {
 	Waits []time.Duration
 	// Parked counts the changes whose id ended as dead.
 	Parked int
+	// LongestLiveWait is the longest time from a request to its load, of those that kept P8.
+	LongestLiveWait time.Duration
 }
 
 type checker struct {
@@ -56,21 +60,29 @@ type checker struct {
 
 // story is the part of a history that concerns one key.
 type story struct {
-	loads   []Load // the whole ones, by arrival
-	changes []Change
-	stored  []Sighting // those known to have come from the store, by start
-	endings []Ending   // by start
+	calls     []Load // by arrival
+	loads     []Load // the whole ones
+	changes   []Change
+	stored    []Sighting // those known to have come from the store, by start
+	endings   []Ending   // by start
+	presences []Presence // in order
+	losses    []Loss
 }
 
 // Check judges a history that ended at rest.
 func Check(h *History) Verdict {
 	c := &checker{History: h, Verdict: Verdict{Judged: map[Rule]int{}}}
-	for _, s := range c.stories() {
+	for key, s := range c.stories() {
 		slices.SortFunc(s.stored, func(a, b Sighting) int { return cmp.Compare(a.Start, b.Start) })
 		slices.SortFunc(s.endings, func(a, b Ending) int { return cmp.Compare(a.Start, b.Start) })
 		c.checkHonoured(s)
 		c.checkForward(s)
-		c.checkDeadline(s)
+		c.checkLive(s)
+		if key.Aggregate == h.Materialized {
+			c.checkPresence(s) // P9 takes the place of P3
+		} else {
+			c.checkDeadline(s)
+		}
 	}
 	c.checkAdmission()
 	for _, key := range h.Leftovers {
@@ -96,7 +108,8 @@ func (c *checker) stories() map[Key]*story {
 		return stories[k]
 	}
 	for _, l := range c.Loads {
-		if s := of(l.Key); l.Whole {
+		s := of(l.Key)
+		if s.calls = append(s.calls, l); l.Whole {
 			s.loads = append(s.loads, l)
 		}
 	}
@@ -110,6 +123,15 @@ func (c *checker) stories() map[Key]*story {
 			s.endings = append(s.endings, e)
 		}
 	}
+	for _, look := range c.Presences {
+		if s := of(look.Key); !c.handedOver(look.Span) {
+			s.presences = append(s.presences, look)
+		}
+	}
+	for _, loss := range c.Losses {
+		s := of(loss.Key)
+		s.losses = append(s.losses, loss)
+	}
 	for _, seen := range c.Sightings {
 		// A replica may answer with a load of its own that it could not store.
 		// The promises are about entries, which is all that it knows of others' loads.
@@ -122,9 +144,7 @@ func (c *checker) stories() map[Key]*story {
 
 func (c *checker) loadOf(s Sighting) Load { return c.Loads[s.Serial-1] }
 
-func (c *checker) handedOver(s Span) bool {
-	return slices.ContainsFunc(c.Handovers, func(h Span) bool { return h.Start <= s.End && s.Start <= h.End })
-}
+func (c *checker) handedOver(s Span) bool { return overlaps(c.Handovers, s) }
 
 func (c *checker) describe(s Sighting) string {
 	l := c.loadOf(s)

@@ -27,12 +27,12 @@ func answered(replica string, serial, at int) Sighting {
 // faultless is one id that is loaded, changed at 1 s, and recomputed.
 func faultless() *History {
 	return &History{
-		MaxStale: ms(2000), Capacity: 3,
+		Window: ms(200), MaxStale: ms(2000), Recovery: ms(500), Capacity: 3,
 		Loads: []Load{
 			{Key: seven, At: ms(100), Replica: "a", Version: 0, Whole: true},
 			{Key: seven, At: ms(1200), Replica: "b", Version: 1, Whole: true},
 		},
-		Changes:    []Change{{seven, 1, during(1000, 1010)}},
+		Changes:    []Change{{Key: seven, Version: 1, Request: during(1000, 1010)}},
 		Sightings:  []Sighting{stored(1, 200), stored(1, 1100), stored(2, 1400), stored(2, 4000)},
 		Endings:    []Ending{{Key: seven, Span: during(500, 505)}, {Key: seven, Span: during(1300, 1305)}},
 		Admissions: []Admission{{[]string{"p", "q"}, Accepted}, {[]string{"r", "s"}, Full}, {[]string{"t"}, Unconfirmed}},
@@ -43,6 +43,25 @@ func faultless() *History {
 // stuck leaves the id unfinished until 9 s, and with only its first load seen.
 func stuck(h *History, seen ...Sighting) {
 	h.Loads[1].At, h.Endings[1].Span, h.Sightings = ms(8900), during(9000, 9005), seen
+}
+
+// late makes the change a live one that waits until 9 s.
+func late(h *History, disturbances ...Span) {
+	stuck(h)
+	h.Changes[0].Live, h.Disturbances = true, disturbances
+}
+
+// looked materializes the id, and has a look each 100 ms from 1 s on find it or not.
+func looked(h *History, found ...bool) {
+	h.Materialized = seven.Aggregate
+	for i, f := range found {
+		h.Presences = append(h.Presences, Presence{seven, during(1000+100*i, 1005+100*i), f})
+	}
+}
+
+func lost(h *History, found ...bool) {
+	looked(h, found...)
+	h.Losses = []Loss{{seven, during(1050, 1055)}}
 }
 
 var histories = []struct {
@@ -106,6 +125,29 @@ var histories = []struct {
 	{"a torn reply is stored", func(h *History) { h.Loads[0].Whole = false }, WholeOnly},
 	{"an absence is stored", func(h *History) { h.Sightings[0].Serial = 0 }, WholeOnly},
 	{"another id's value is stored", func(h *History) { h.Loads[0].Key.ID = "8" }, WholeOnly},
+
+	{"a live change waits too long", func(h *History) { late(h) }, LiveFirst},
+	{"a fault long before excuses no wait", func(h *History) { late(h, during(0, 490)) }, LiveFirst},
+	{"a fault after the deadline excuses no wait", func(h *History) { late(h, during(2220, 8000)) }, LiveFirst},
+	{"a live change waits after a fault", func(h *History) { late(h, during(0, 510)) }, ""},
+	{"a live change waits in a stall", func(h *History) { late(h, during(2200, 2400)) }, ""},
+	{"a live change's first load is in time, and fails", func(h *History) {
+		late(h)
+		h.Loads = []Load{h.Loads[0], {Key: seven, At: ms(2210)}, h.Loads[1]}
+	}, ""},
+
+	{"a materialized value is removed first", func(h *History) { looked(h, true, false, true) }, AlwaysThere},
+	{"a handover loses a materialized value", func(h *History) {
+		looked(h, true, false, true)
+		h.Handovers = []Span{during(1020, 1040)}
+	}, AlwaysThere},
+	{"a lost value stays away", func(h *History) { lost(h, true, false, false) }, AlwaysThere},
+	{"a lost value comes back, and goes again", func(h *History) { lost(h, true, false, true, false, true) }, AlwaysThere},
+	{"a lost value comes back", func(h *History) { lost(h, true, false, false, true) }, ""},
+	{"a materialized value outlives the deadline", func(h *History) {
+		stuck(h, stored(1, 3300))
+		looked(h, true)
+	}, ""},
 
 	{"a no-cache read joins an older load", func(h *History) {
 		h.Sightings = []Sighting{{Key: seven, Span: during(1250, 1260), Serial: 2, Replica: "b", NoCache: true}}

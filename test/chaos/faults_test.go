@@ -17,17 +17,19 @@ type fault struct {
 	inject func(rng *rand.Rand)
 }
 
-// lane returns a part of the run that injects faults one after another, with
-// calms of about the given length. Lanes run side by side, so faults overlap.
+// series returns a part of the run that injects faults one after another, with
+// calms of about the given length. Several run side by side, so faults overlap.
 // Each is dealt once before any is dealt again, so a short run has most kinds.
-func (r *run) lane(calm time.Duration, faults []fault) part {
+func (r *run) series(calm time.Duration, faults []fault) part {
 	return func(ctx context.Context, rng *rand.Rand) {
 		for len(faults) > 0 {
 			for _, i := range rng.Perm(len(faults)) {
 				if sleep.For(ctx, between(rng, calm/4, 7*calm/4)); ctx.Err() != nil {
 					return
 				}
-				span := r.time(func() { faults[i].inject(rng) })
+				r.truce.RLock()
+				span := r.disturb(func() { faults[i].inject(rng) })
+				r.truce.RUnlock()
 				r.faults.add(faults[i].name)
 				if *trace {
 					r.t.Logf("%s %s", span, faults[i].name)

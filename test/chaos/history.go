@@ -6,7 +6,8 @@
 // Check is sound on a machine of any speed. Every observation is an interval
 // that surely holds the moment at which it took effect, and a rule uses only the
 // order of intervals that do not overlap. A stall widens intervals, which can
-// hide a violation and cannot make one.
+// hide a violation and cannot make one. P8 is about time itself, so the run
+// also records each stall, and no change near one is judged by it.
 package chaos
 
 import (
@@ -42,6 +43,8 @@ type Change struct {
 	Version int
 	// Request runs from the sending of the request to the arrival of its 202.
 	Request Span
+	// Live is set if P8 covers the change: its id was not failing, and its source was well.
+	Live bool
 }
 
 // Sighting is a value that somebody read.
@@ -63,6 +66,19 @@ type Ending struct {
 	Dead bool
 }
 
+// Presence is a look at a materialized key, after the first pass.
+type Presence struct {
+	Key Key
+	Span
+	Found bool
+}
+
+// Loss is the removal of a materialized key behind recalc's back.
+type Loss struct {
+	Key Key
+	Span
+}
+
 // Answer is what a request for room in the capped queue was told.
 type Answer int
 
@@ -81,7 +97,7 @@ type Admission struct {
 
 // History is all that a run recorded.
 type History struct {
-	MaxStale time.Duration
+	Window, MaxStale time.Duration
 	// Capacity is that of the capped queue. It is paused, so admission alone makes it grow.
 	Capacity int
 
@@ -94,6 +110,15 @@ type History struct {
 	// Hauls holds the whole of the capped queue at various moments. No id left it
 	// before it was in a haul.
 	Hauls [][]string
+
+	// Disturbances covers each fault, and each stall of the machine. The fleet has Recovery to get over one.
+	Disturbances []Span
+	Recovery     time.Duration
+
+	// Materialized names the aggregate that P9 covers.
+	Materialized string
+	Presences    []Presence
+	Losses       []Loss
 
 	// Handovers covers each time at which a replica of the store became its primary.
 	Handovers []Span

@@ -61,7 +61,7 @@ func (r *run) change(replica *testenv.Replica, aggregate string, ids []string) {
 	changes := make([]Change, len(ids))
 	for i, id := range ids {
 		key := Key{aggregate, id}
-		changes[i] = Change{Key: key, Version: r.source.change(key)}
+		changes[i] = Change{Key: key, Version: r.source.change(key), Live: aggregate == busy}
 	}
 	var answer Answer
 	request := r.time(func() { answer = r.enqueue(replica, aggregate, ids) })

@@ -105,6 +105,7 @@ func (r *run) report(v Verdict) string {
 		fmt.Fprintf(&text, "\nfrom request until seen finished: median %.1fs, p99 %.1fs, longest %.1fs\n",
 			v.Waits[n/2].Seconds(), v.Waits[n*99/100].Seconds(), v.Waits[n-1].Seconds())
 	}
+	fmt.Fprintf(&text, "from a live request until its load, undisturbed: longest %.2fs\n", v.LongestLiveWait.Seconds())
 	r.note(func(h *History) {
 		var unjudged time.Duration
 		for _, span := range h.Handovers {

@@ -1,11 +1,13 @@
 package chaos
 
 import (
+	"encoding/json"
 	"fmt"
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
 	"regexp"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -82,12 +84,15 @@ type source struct {
 	rng      *rand.Rand
 	mood     mood
 	versions map[Key]int
+	released bool // set once the hanging ids answer
 }
 
 func newSource(t *testing.T, r *recorder, rng *rand.Rand) *source {
 	s := &source{recorder: r, rng: rng, mood: healthy, versions: map[Key]int{}}
 	mux := http.NewServeMux()
 	mux.Handle("GET /{aggregate}/{id}", s)
+	mux.HandleFunc("GET /"+busy, listing(sweptIDs))
+	mux.HandleFunc("GET /"+materialized, listing(listedIDs))
 	server := httptest.NewServer(mux)
 	t.Cleanup(server.Close)
 	s.url = server.URL
@@ -104,6 +109,26 @@ func (s *source) change(k Key) (version int) {
 
 func (s *source) feel(m mood) { s.note(func(*History) { s.mood = m }) }
 
+func (s *source) release() { s.note(func(*History) { s.released = true }) }
+
+// moodFor spares the busy aggregate the source's faults, so that only its hanging ids fail.
+func (s *source) moodFor(k Key) mood {
+	switch {
+	case k.Aggregate != busy:
+		return s.mood
+	case !s.released && slices.Contains(hangingIDs, k.ID):
+		return mood{slowest: 1000 * time.Hour}
+	}
+	return mood{slowest: 20 * time.Millisecond}
+}
+
+func listing(ids []string) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		_ = json.NewEncoder(w).Encode(map[string][]string{"data": ids}) // its caller may have been killed
+	}
+}
+
 var replicaName = regexp.MustCompile(`replica-\d+`)
 
 func (s *source) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -114,9 +139,10 @@ func (s *source) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	s.note(func(h *History) {
 		load.At, load.Version = s.now(), s.versions[load.Key]
 		h.Loads = append(h.Loads, load)
-		serial, delay = len(h.Loads), between(s.rng, 0, s.mood.slowest)
-		if s.rng.Float64() < s.mood.failing {
-			ail = pick(s.rng, s.mood.ailments)
+		mood := s.moodFor(load.Key)
+		serial, delay = len(h.Loads), between(s.rng, 0, mood.slowest)
+		if s.rng.Float64() < mood.failing {
+			ail = pick(s.rng, mood.ailments)
 		}
 	})
 	sleep.For(r.Context(), delay)

@@ -69,7 +69,7 @@ return places`
 
 func (r *run) watch(ctx context.Context, _ *rand.Rand) {
 	for ; ctx.Err() == nil; sleep.For(ctx, lookEvery) {
-		for _, aggregate := range draining {
+		for aggregate := range changing {
 			r.look(aggregate, r.watched.ids(aggregate))
 		}
 	}
@@ -99,11 +99,7 @@ func (r *run) look(aggregate string, ids []string) (unfinished int) {
 		}
 	}
 
-	pipe, entries := r.store.Client.Pipeline(), make([]*redis.StringCmd, len(ids))
-	for i, id := range ids {
-		entries[i] = pipe.Get(ctx, entryKey(Key{aggregate, id}))
-	}
-	span = r.time(func() { _, _ = pipe.Exec(ctx) }) // an entry that is missing or out of reach shows nothing
+	span, entries := r.getEntries(aggregate, ids) // one that is missing or out of reach shows nothing
 	for i, entry := range entries {
 		if value, err := entry.Bytes(); err == nil && len(value) > 0 {
 			seen := Sighting{Key: Key{aggregate, ids[i]}, Span: span, Serial: serialOf(value)}
@@ -111,6 +107,16 @@ func (r *run) look(aggregate string, ids []string) (unfinished int) {
 		}
 	}
 	return unfinished
+}
+
+func (r *run) getEntries(aggregate string, ids []string) (Span, []*redis.StringCmd) {
+	ctx, cancel := context.WithTimeout(context.Background(), lookLimit)
+	defer cancel()
+	pipe, entries := r.store.Client.Pipeline(), make([]*redis.StringCmd, len(ids))
+	for i, id := range ids {
+		entries[i] = pipe.Get(ctx, entryKey(Key{aggregate, id}))
+	}
+	return r.time(func() { _, _ = pipe.Exec(ctx) }), entries // each command has its own error
 }
 
 func (r *run) keepHauling(ctx context.Context, _ *rand.Rand) {
