@@ -49,6 +49,8 @@ type sample struct {
 	when             string
 	replica          testenv.Usage
 	keys, storeBytes int
+	// pace is what the fleet has learned for one of the aggregates whose source throttles.
+	pace float64
 }
 
 func (r *run) keepSampling(ctx context.Context, _ *rand.Rand) {
@@ -73,6 +75,8 @@ func (r *run) takeSample(when string) {
 				}
 			}
 		}
+		q, _ := r.queue(draining[0])
+		s.pace = q.Source.Pace
 		r.samples = append(r.samples, s)
 		return true
 	})
@@ -83,9 +87,9 @@ func (r *run) report(v Verdict) string {
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	fmt.Fprintf(table, "\n\nFAULT\tTIMES\n%s\nREPLY\tTIMES\n%s", r.faults.rows(), r.replies.rows())
 
-	fmt.Fprint(table, "\nTIME\tGOROUTINES\tHEAP MB\tRESIDENT MB\tSTORE KEYS\tSTORE DATA MB\n")
+	fmt.Fprint(table, "\nTIME\tGOROUTINES\tHEAP MB\tRESIDENT MB\tSTORE KEYS\tSTORE DATA MB\tPACE\n")
 	for _, s := range r.samples {
-		fmt.Fprintf(table, "%s\t%d\t%.1f\t%.1f\t%d\t%.1f\n", s.when, s.replica.Goroutines, s.replica.HeapMB, s.replica.ResidentMB, s.keys, float64(s.storeBytes)/(1<<20))
+		fmt.Fprintf(table, "%s\t%d\t%.1f\t%.1f\t%d\t%.1f\t%.1f\n", s.when, s.replica.Goroutines, s.replica.HeapMB, s.replica.ResidentMB, s.keys, float64(s.storeBytes)/(1<<20), s.pace)
 	}
 
 	broken := map[Rule]int{}
