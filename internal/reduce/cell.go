@@ -35,20 +35,41 @@ type instant struct {
 	written []byte
 }
 
+// add is all that a sum or an average with no other key does with a row.
+func (c *cell) add(value []byte) error {
+	if jsonpick.Blank(value) {
+		return nil
+	}
+	d, err := parseDecimal(jsonpick.Text(value))
+	c.count++
+	c.sum.add(d)
+	return err
+}
+
 // foldField adds the picked row to c. With an error it returns the slot at fault.
 func (r *Reducer) foldField(f *fieldPlan, t *tally, c *cell) (int, error) {
-	for i, test := range f.tests {
-		if ok, err := f.Where[i].matches(r.slots[test.slot], &r.reading, t.spelled[test.spelled:]); !ok {
+	for i := range f.tests {
+		test := &f.tests[i]
+		var ok bool
+		var err error
+		if test.only != nil {
+			ok, err = test.only.has(r.slots[test.slot], r.scratch[:], t.spelled[test.spelled:])
+		} else {
+			ok, err = f.Where[i].matches(r.slots[test.slot], &r.reading, t.spelled[test.spelled:])
+		}
+		if !ok {
 			return test.slot, err
 		}
 	}
 	c.matched = true
 	if f.by != 0 {
 		key, err := textOf(r.slots[f.by], r.scratch[:])
-		if err == nil {
-			c, err = r.group(f, c, key)
-		}
 		if err != nil {
+			return f.by, err
+		}
+		if group := c.groups[string(key)]; group != nil {
+			c = group
+		} else if c, err = r.addGroup(f, c, key); err != nil {
 			return f.by, err
 		}
 	}
@@ -117,11 +138,8 @@ func (c *cell) keepTime(op Op, value []byte) error {
 	return nil
 }
 
-// group returns the cell for key within c.
-func (r *Reducer) group(f *fieldPlan, c *cell, key []byte) (*cell, error) {
-	if group := c.groups[string(key)]; group != nil {
-		return group, nil
-	}
+// addGroup makes the cell for a new key within c.
+func (r *Reducer) addGroup(f *fieldPlan, c *cell, key []byte) (*cell, error) {
 	// In a cell of groups, count is the size of their keys.
 	if c.count += int64(len(key)); len(c.groups) >= MaxGroups || c.count > load.MaxValueBytes {
 		if f.Top == 0 {

@@ -28,6 +28,14 @@ func (c *Condition) Holds(value []byte) (bool, error) {
 	return c.matches(value, &reading{now: time.Now()}, make([]string, c.numbers()))
 }
 
+// onlySet returns OneOf if that is the whole condition, and otherwise nil.
+func (c *Condition) onlySet() *Set {
+	if c.Not != nil || len(c.Bounds) > 0 {
+		return nil
+	}
+	return c.OneOf
+}
+
 // numbers counts the numbers that the condition lists.
 func (c *Condition) numbers() (n int) {
 	for _, set := range []*Set{c.OneOf, c.Not} {

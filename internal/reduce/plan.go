@@ -93,12 +93,16 @@ type fieldPlan struct {
 	of, times, by int    // slots; times and by are 0 if the field has none
 	slots         []int  // every slot that it reads
 	adds          bool   // sum or avg
+	onlyAdds      bool   // it adds, with no times, by or where
 	everyRow      bool   // it counts each row, and rows are objects or arrays
 	tests         []test // one for each condition
 }
 
 // test is where a condition finds its value, and its part of a tally's spelled.
-type test struct{ slot, spelled int }
+type test struct {
+	slot, spelled int
+	only          *Set // the condition's OneOf, if it has no other part
+}
 
 // NewPlan adds the pointers that it needs to picker, with which the rows must
 // then be scanned.
@@ -111,9 +115,10 @@ func NewPlan(shape Shape, owners Owners, picker *jsonpick.Picker) *Plan {
 		f.adds = f.Op == Sum || f.Op == Avg
 		for _, c := range f.Where {
 			slot := picker.Add(c.Pointer)
-			f.tests, f.slots = append(f.tests, test{slot, p.numbers}), append(f.slots, slot)
+			f.tests, f.slots = append(f.tests, test{slot, p.numbers, c.onlySet()}), append(f.slots, slot)
 			p.numbers += c.numbers()
 		}
+		f.onlyAdds = f.adds && f.times == 0 && f.by == 0 && len(f.tests) == 0
 		p.fields = append(p.fields, f)
 	}
 	p.usesClock = shape.UsesClock()

@@ -152,9 +152,17 @@ func (r *Reducer) fold(t *tally, row []byte) error {
 	}
 	for i := range p.fields {
 		f := &p.fields[i]
-		if f.everyRow {
+		var err error
+		slot := f.of
+		switch {
+		case f.everyRow:
 			t.cells[i].count++
-		} else if slot, err := r.foldField(f, t, &t.cells[i]); err != nil {
+		case f.onlyAdds:
+			err = t.cells[i].add(r.slots[slot])
+		default:
+			slot, err = r.foldField(f, t, &t.cells[i])
+		}
+		if err != nil {
 			return fmt.Errorf("field %s: the value at %s %w", f.Name, p.picker.Pointer(slot), err)
 		}
 	}
