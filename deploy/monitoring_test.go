@@ -85,6 +85,14 @@ func TestEveryAlertIsTestedAndHasARunbookEntry(t *testing.T) {
 // A selector must match a series that a replica serves, so its labels and their values are checked with its name.
 func TestEveryQuerySelectsRealSeries(t *testing.T) {
 	fleet := testenv.NewFleet(t, testenv.InMemory(t), "CACHE_COMMAND_TIMEOUT_MS=10000")
+	fleet.Define(`
+service: shop
+aggregates:
+  categoryStats:
+    source: {url: "${PRODUCTS_SERVICE_URL}/v1/products?category={id}", rows: /data}
+    fields: {products: {op: count}}
+    webhook: {verify: github, secret: hush, ids: /category}
+`)
 	replica := fleet.Start()
 	replica.Accept("books")
 	fleet.Source.Fail(http.StatusInternalServerError)

@@ -181,3 +181,15 @@ groups:
           summary: "{{ $value | humanizePercentage }} of reads fail"
           description: Reads that miss the cache cannot reach the source, or the replicas are overloaded.
           runbook_url: https://github.com/recalc/recalc/blob/main/docs/runbook.md#recalcreadsfailing
+
+      # Anyone can send a bad signature, so this is quiet while good events arrive too.
+      - alert: RecalcWebhookFailing
+        expr: |
+          sum by (namespace, job, aggregate) (rate(recalc_webhook_events_total{outcome=~"bad_.*"}[30m])) > 0
+            unless sum by (namespace, job, aggregate) (rate(recalc_webhook_events_total{outcome=~"accepted|background"}[30m])) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The webhook of {{ $labels.aggregate }} gets only events that it cannot use"
+          description: Its secret or its pointers may be wrong, so changes at the source go unseen.
+          runbook_url: https://github.com/recalc/recalc/blob/main/docs/runbook.md#recalcwebhookfailing

@@ -345,3 +345,21 @@ tests:
               summary: "spend has keys that could not be relayed: 2"
               description: The changes behind these keys have not been recomputed. They block no others.
               runbook_url: https://github.com/recalc/recalc/blob/main/docs/runbook.md#recalcoutboxkeyssetaside
+
+  - name: bad signatures matter only once the good ones have stopped
+    interval: 1m
+    input_series:
+      - series: 'recalc_webhook_events_total{job="recalc", pod="a", aggregate="spend", outcome="bad_signature"}'
+        values: 0+1x60
+      - series: 'recalc_webhook_events_total{job="recalc", pod="b", aggregate="spend", outcome="accepted"}'
+        values: 0+1x15 15x45
+    alert_rule_test:
+      - {alertname: RecalcWebhookFailing, eval_time: 40m}
+      - alertname: RecalcWebhookFailing
+        eval_time: 55m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: recalc, aggregate: spend}
+            exp_annotations:
+              summary: "The webhook of spend gets only events that it cannot use"
+              description: Its secret or its pointers may be wrong, so changes at the source go unseen.
+              runbook_url: https://github.com/recalc/recalc/blob/main/docs/runbook.md#recalcwebhookfailing

@@ -69,7 +69,7 @@ func TestOnlyASignedEventQueuesItsIDs(t *testing.T) {
 
 func TestAnEventThatMeetsAFullQueueIsStillRecomputed(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, nil)
+	r := newRig(t, testenv.Real(t).Open(t))
 	before := testenv.VersionOf(r.do(getSpend+"a", "").Data)
 	require.Equal(t, http.StatusAccepted, r.event(idsBody("ids", testenv.IDs("absent-", 1500))).status)
 	require.JSONEq(t, `{"ids":1,"queued":1,"background":true}`, string(r.event(`{"ids":"a"}`).Data))

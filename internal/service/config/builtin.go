@@ -61,3 +61,20 @@ func (d Definitions) Replaced() []recalc.Config {
 	}
 	return []recalc.Config{asBuiltIn(recalc.Config{Name: BuiltInName}, 0)}
 }
+
+// checkBuiltInQuota refuses a quota that two services would each spend in full,
+// since it is kept under its service's keys.
+func (r *reader) checkBuiltInQuota(d Definitions) {
+	i := slices.IndexFunc(d.Aggregates, func(a Aggregate) bool { return a.Name == BuiltInName && a.Settings.Quota != "" })
+	if i < 0 {
+		return
+	}
+	own := d.Aggregates[i].Settings
+	for _, a := range d.Aggregates {
+		if s := a.Settings; s.Quota == own.Quota && (s.Service != own.Service || s.Version != own.Version) {
+			r.fault("RECALC_CONFIG", "%s keeps the keys of %s, so it cannot share the quota %s with %s; give it a rate, or another name",
+				BuiltInName, builtInService, own.Quota, a.Name)
+			return
+		}
+	}
+}

@@ -83,6 +83,7 @@ func (r *reader) definitions() Definitions {
 	for _, def := range file.Aggregates {
 		d.Aggregates = append(d.Aggregates, Aggregate{def, r.settingsOf(def, file.Service, defaults)})
 	}
+	r.checkBuiltInQuota(d)
 	return d
 }
 

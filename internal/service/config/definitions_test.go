@@ -1,6 +1,7 @@
 package config
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -62,4 +63,17 @@ func TestAFilesFaultsAreListedWithTheOthers(t *testing.T) {
 
 	_, err = load("RECALC_CONFIG=" + save(t, "service: s\naggregates:"+ownCategories+"\n    max_stale: 2s"))
 	assert.ErrorContains(t, err, "max_stale of categoryStats must exceed BATCH_DELAY_SECONDS")
+}
+
+func TestAQuotaGivesItsAggregatesOneRate(t *testing.T) {
+	file := strings.ReplaceAll("quotas: {shop: 600/m}\n"+billing+ownCategories, "{url:", "{quota: shop, url:")
+	_, err := load("RECALC_CONFIG="+save(t, file), "ORDERS_TOKEN=t")
+	require.ErrorContains(t, err, "categoryStats keeps the keys of products-sync-service, so it cannot share the quota shop with spend")
+
+	cfg := mustLoad(t, "RECALC_CONFIG="+save(t, strings.Replace(file, BuiltInName, "stock", 1)), "ORDERS_TOKEN=t")
+	require.Len(t, cfg.Aggregates, 2)
+	for _, a := range cfg.Aggregates {
+		assert.Equal(t, "shop", a.Settings.Quota)
+		assert.Equal(t, 10.0, a.Settings.Rate)
+	}
 }
