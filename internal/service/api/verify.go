@@ -4,12 +4,14 @@ import (
 	"bufio"
 	"context"
 	"encoding/json"
+	"errors"
 	"net/http"
 	"strconv"
 	"sync/atomic"
 	"time"
 
 	"github.com/recalc/recalc/internal/traceid"
+	"github.com/recalc/recalc/internal/verify"
 	"github.com/recalc/recalc/status"
 )
 
@@ -77,6 +79,8 @@ func lastLine(life context.Context, result status.Verification, err error) verif
 	switch {
 	case err == nil:
 		return verifyLine{Data: &result}
+	case errors.Is(err, verify.ErrNoIDs):
+		return verifyLine{Error: refusef(status.BadRequest, "%v", err)}
 	case life.Err() != nil:
 		return verifyLine{Error: errStopping}
 	}
