@@ -211,8 +211,9 @@ func TestManyIDsAreOneRequestAndOneBulkCall(t *testing.T) {
 	replica := r.Start()
 	api, err := client.New(client.Config{URL: replica.URL, Token: replica.Token})
 	require.NoError(t, err)
-	ids := []string{"No Good", "0"}
-	for id := range 50 {
+	// An absent id at either end of a bulk call would be asked for again, in case the list was cut.
+	ids := []string{"No Good", "0", "49"}
+	for id := range 49 {
 		ids = append(ids, strconv.Itoa(id))
 	}
 	for range 2 {
