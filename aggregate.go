@@ -36,6 +36,7 @@ import (
 	"github.com/recalc/recalc/lock"
 	"github.com/recalc/recalc/queue"
 	"github.com/recalc/recalc/reconcile"
+	"github.com/recalc/recalc/status"
 	"github.com/recalc/recalc/worker"
 )
 
@@ -83,6 +84,8 @@ type Aggregate struct {
 	running atomic.Bool
 	// ownerSeen is when a Sole aggregate last found its queue to be its own.
 	ownerSeen atomic.Pointer[time.Time]
+
+	onStatus atomic.Pointer[func(*status.Queue)]
 
 	requested, queued, refused atomic.Int64
 }

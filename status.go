@@ -33,6 +33,9 @@ func (a *Aggregate) Status(ctx context.Context) (status.Queue, error) {
 	if q.Source.Pace, q.Source.HeldUntil = a.source.Limits(ctx); q.Source.HeldUntil != nil {
 		q.Source.State = status.SourceSlow
 	}
+	if add := a.onStatus.Load(); add != nil {
+		(*add)(&q)
+	}
 	backlog := v.Backlog()
 	q.Stuck = stuckBy(q, backlog, full && backlog > 0 || a.queue.StoreIsFull(ctx))
 	if backlog == 0 {
@@ -74,3 +77,7 @@ func warningsOf(t queue.Trouble, v queue.View) []status.Warning {
 	}
 	return warnings
 }
+
+// OnStatus has add complete each Status, for what feeds the aggregate from
+// outside, such as a PostgreSQL relay. It replaces any earlier function.
+func (a *Aggregate) OnStatus(add func(*status.Queue)) { a.onStatus.Store(&add) }

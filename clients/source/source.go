@@ -93,7 +93,7 @@ func (c *Client) connect(cfg Config) (err error) {
 	c.source.single, c.source.absentOn, c.source.limits = source.Bulk == nil, source.AbsentOn, loadLimits
 	c.source.raw = c.def.Raw && source.Bulk == nil
 	c.source.emptyOn204 = source.Bulk != nil || (!c.def.Raw && slices.Contains(source.AbsentOn, http.StatusNoContent))
-	if sweep == nil {
+	if sweep == nil || sweep.IsQuery {
 		return nil
 	}
 	if c.sweep, err = newEndpoint(&sweep.Endpoint, cfg, c.transport); err != nil {

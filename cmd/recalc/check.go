@@ -13,8 +13,10 @@ import (
 	"github.com/recalc/recalc"
 	"github.com/recalc/recalc/clients/source"
 	"github.com/recalc/recalc/internal/cli/console"
+	"github.com/recalc/recalc/internal/cli/doctor"
 	"github.com/recalc/recalc/internal/definition"
 	"github.com/recalc/recalc/internal/keys"
+	"github.com/recalc/recalc/internal/pg"
 	"github.com/recalc/recalc/internal/service/config"
 )
 
@@ -25,7 +27,10 @@ func newCheckCommand(env config.Env) *cobra.Command {
 		GroupID: groupSetUp,
 		Short:   "Check a file of aggregates, and start nothing",
 		Long: `Check a file of aggregates, with the variables, keys and certificates that it
-names. Each fault is listed with its line and its fix. No source or store is called.
+names. Each fault is listed with its line and its fix. No URL or store is called.
+
+A database that answers is asked whether the queries run, use indexes and read
+only what is watched. Nothing in it is changed.
 
 Without FILE it checks RECALC_CONFIG, or else the built-in aggregate.`,
 		Example: `  recalc check recalc.yaml
@@ -41,11 +46,19 @@ Without FILE it checks RECALC_CONFIG, or else the built-in aggregate.`,
 				return err
 			}
 			for _, a := range definitions.Aggregates {
-				_, fault := newSource(env, a, nil)
+				_, fault := newSources(env, a, nil, nil)
 				err = errors.Join(err, fault)
 			}
 			if err != nil {
 				return err
+			}
+			findings := doctor.CheckDatabases(cmd.Context(), env, definitions, nil, doctor.Warn)
+			if len(findings) > 0 {
+				doctor.Print(cmd.OutOrStdout(), findings)
+				fmt.Fprintln(cmd.OutOrStdout())
+			}
+			if doctor.Tally(findings)[doctor.Fail] > 0 {
+				return errors.New("the file does not fit its database")
 			}
 			return printDefinitions(cmd.OutOrStdout(), definitions)
 		},
@@ -64,13 +77,13 @@ func loadDefinitions(env config.Env, path string) (config.Definitions, error) {
 	})
 }
 
-// newSource returns a client that shares nothing with a fleet.
-func newSource(env config.Env, a config.Aggregate, onPage func(source.Page)) (*source.Client, error) {
+// newSources returns sources that share nothing with a fleet.
+func newSources(env config.Env, a config.Aggregate, databases pg.Databases, onPage func(source.Page)) (config.Sources, error) {
 	auth, err := config.LoadAuth(env)
 	if err != nil {
-		return nil, err
+		return config.Sources{}, err
 	}
-	return source.New(a.Definition, source.Config{
+	return a.OpenSources(databases, source.Config{
 		Service: a.Settings.Service, JWTSecret: auth.Secret, UserAgent: "recalc/" + version(),
 		OnPage: onPage, Logger: slog.New(slog.DiscardHandler),
 	})
@@ -84,10 +97,13 @@ func printDefinitions(w io.Writer, definitions config.Definitions) error {
 		for _, f := range a.Fields {
 			fields = append(fields, console.Text(f.Name))
 		}
-		if a.Raw {
+		from := "PostgreSQL"
+		if a.Source.IsQuery {
+			fields = []string{"the query's columns"}
+		} else if from = a.Source.URL.Origin(); a.Raw {
 			fields = []string{"raw"}
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", a.Name, keyPattern(a.Settings), a.Settings.IDs, a.Source.URL.Origin(), strings.Join(fields, ", "))
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", a.Name, keyPattern(a.Settings), a.Settings.IDs, from, strings.Join(fields, ", "))
 	}
 	printExtras(table, definitions)
 	fmt.Fprintf(table, "\nNo faults. To compute a value: recalc try [--config FILE] %s ID\n", definitions.Aggregates[0].Name)

@@ -27,7 +27,7 @@ func newTryCommand(env config.Env) *cobra.Command {
 		GroupID: groupSetUp,
 		Short:   "Compute one value from its source, without a store",
 		Long: `Compute one value from its source, as a worker would, and print it. Nothing is
-stored. The pages and their rows are shown on standard error.
+stored. The pages, or the query's rows and times, are shown on standard error.
 
 An id that the source proves absent prints null.`,
 		Example: `  recalc try --config recalc.yaml customerSpend 42
@@ -52,10 +52,20 @@ An id that the source proves absent prints null.`,
 				return tryEvent(cmd, a, event)
 			}
 			t := &trial{out: cmd.OutOrStdout(), log: cmd.ErrOrStderr()}
-			if t.client, err = newSource(env, a, t.page); err != nil {
+			databases, err := definitions.OpenDatabases(env)
+			if err != nil {
+				return err
+			}
+			defer databases.Close()
+			if t.client, err = newSources(env, a, databases, t.page); err != nil {
 				return err
 			}
 			defer t.client.Close()
+			if database := databases.Source(a.Name); database != nil {
+				if err := showQuery(cmd.Context(), t.log, database, strings.Join(args[1:], "")); err != nil {
+					return err
+				}
+			}
 			if sweep {
 				return t.list(cmd.Context(), a)
 			}
@@ -82,7 +92,7 @@ func named(definitions config.Definitions, name string) (config.Aggregate, error
 
 // trial is one run of try.
 type trial struct {
-	client      *source.Client
+	client      config.Sources
 	out, log    io.Writer
 	calls, rows int
 }
@@ -97,8 +107,14 @@ func (t *trial) page(p source.Page) {
 		console.Plural(int(p.Bytes), "byte"), p.Took.Round(100*time.Microsecond))
 }
 
-func (t *trial) summary() string {
-	return console.Plural(t.rows, "row") + " in " + console.Plural(t.calls, "call")
+// summarize counts the pages, if there were any, and adds a remark, if there is one.
+func (t *trial) summarize(remark ...string) {
+	if t.calls > 0 {
+		remark = slices.Insert(remark, 0, console.Plural(t.rows, "row")+" in "+console.Plural(t.calls, "call"))
+	}
+	if len(remark) > 0 {
+		fmt.Fprintln(t.log, strings.Join(remark, ": "))
+	}
 }
 
 func (t *trial) load(ctx context.Context, a config.Aggregate, id string) error {
@@ -107,7 +123,7 @@ func (t *trial) load(ctx context.Context, a config.Aggregate, id string) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, cmp.Or(a.LoadTimeout, definition.DefaultLoadTimeout))
 	defer cancel()
-	result, remarks := t.client.Try(ctx, id)
+	result, remarks := t.compute(ctx, id)
 	for _, remark := range remarks {
 		fmt.Fprintln(t.log, "note:", console.Text(remark))
 	}
@@ -115,13 +131,21 @@ func (t *trial) load(ctx context.Context, a config.Aggregate, id string) error {
 	case result.Err != nil:
 		return result.Err
 	case result.Value == nil:
-		fmt.Fprintf(t.log, "%s: the id is absent\n", t.summary())
+		t.summarize("the id is absent")
 		result.Value = []byte("null")
 	default:
-		fmt.Fprintln(t.log, t.summary())
+		t.summarize()
 	}
 	_, err := fmt.Fprintf(t.out, "%s\n", result.Value)
 	return err
+}
+
+// compute loads one id. A URL's client also remarks on what looks like a mistake in the definition.
+func (t *trial) compute(ctx context.Context, id string) (load.Result, []string) {
+	if client, ok := t.client.Source.(*source.Client); ok {
+		return client.Try(ctx, id)
+	}
+	return t.client.Load(ctx, []string{id})[0], nil
 }
 
 func (t *trial) list(ctx context.Context, a config.Aggregate) error {
@@ -139,7 +163,7 @@ func (t *trial) list(ctx context.Context, a config.Aggregate) error {
 	} else if err != nil {
 		return err
 	}
-	fmt.Fprintln(t.log, t.summary())
+	t.summarize()
 	_, err = io.WriteString(t.out, lines.String())
 	return err
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/recalc/recalc/internal/jsonpick"
 	"github.com/recalc/recalc/internal/keys"
+	"github.com/recalc/recalc/internal/pg/spec"
 	"github.com/recalc/recalc/internal/reduce"
 	"github.com/recalc/recalc/internal/webhook"
 )
@@ -32,6 +33,7 @@ type Definition struct {
 	Source  Source
 	Sweep   *Sweep
 	Webhook *webhook.Hook
+	SQL     *spec.Spec // nil without a database
 
 	reduce.Shape
 	Keep bool // the old value is served during a recomputation
@@ -57,6 +59,8 @@ func (d *Definition) NewReducer(ids []string) *reduce.Reducer {
 
 // Source is where an aggregate's rows come from.
 type Source struct {
+	// IsQuery says that the rows come from Definition.SQL, and from no URL.
+	IsQuery bool
 	Endpoint
 	Rate     float64 // calls a second across the fleet; 0 is no limit
 	Quota    string  // if set, Rate is shared by every source that names it
@@ -83,6 +87,8 @@ func (s *Source) BulkSize() int {
 
 // Sweep lists every id of an aggregate.
 type Sweep struct {
+	// IsQuery says that the ids come from Definition.SQL, and from no URL.
+	IsQuery bool
 	Endpoint
 	Schedule string  // cron expression; empty for a sweep that runs only on demand
 	ID       Pointer // empty when the rows are the ids

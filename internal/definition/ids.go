@@ -20,6 +20,9 @@ type idUse struct {
 // WholeID reports whether an id always fills a whole path segment, query value,
 // header or JSON value of the request.
 func (s *Source) WholeID() bool {
+	if s.IsQuery {
+		return true // It is a bound parameter.
+	}
 	return !slices.ContainsFunc(s.uses, func(u idUse) bool { return !u.whole })
 }
 

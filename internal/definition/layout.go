@@ -11,6 +11,9 @@ import (
 
 // compile resolves the definition's pointers to the slots of its endpoints' pickers.
 func (d *Definition) compile() {
+	if d.Source.IsQuery {
+		return
+	}
 	if d.Sweep != nil {
 		d.Sweep.IDSlot = d.Sweep.compile().Add(d.Sweep.ID)
 	}

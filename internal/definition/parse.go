@@ -123,7 +123,7 @@ func parseDefinition(n node, versioned bool) *Definition {
 	if slices.Contains(keys.Reserved, n.key) {
 		n.failf("recalc's own keys use this name; choose one other than %s", strings.Join(keys.Reserved, ", "))
 	}
-	m := n.mapping("source", "fields", "ids", "id_field", "empty", "refresh", "version", "sweep", "materialize", "webhook",
+	m := n.mapping("source", "fields", "ids", "id_field", "empty", "refresh", "version", "sweep", "materialize", "webhook", "database", "watch",
 		"ttl", "batch_delay", "max_stale", "load_timeout", "max_queue_size", "concurrency", "max_attempts")
 	d := &Definition{
 		Name:         n.key,
@@ -152,8 +152,9 @@ func parseDefinition(n node, versioned bool) *Definition {
 	}
 	d.Webhook = parseWebhook(m.get("webhook"))
 	d.IDs = parseIDs(m.get("ids"), &d.Source)
-	d.Shape = parseShape(m, d.Source.Bulk != nil)
-	if sweep := m.get("sweep"); sweep.set() {
+	d.Shape = parseShape(m, &d.Source)
+	d.SQL = parseSQL(m, d)
+	if sweep := m.get("sweep"); sweep.set() && !d.Source.IsQuery && !isQuery(sweep) {
 		d.Sweep = parseSweep(sweep, &d.Source)
 	}
 	d.Materialize = parseMaterialize(m, d)

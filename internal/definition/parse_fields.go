@@ -7,10 +7,14 @@ import (
 )
 
 // parseShape reads the keys of an aggregate that say what its values are made of.
-func parseShape(m mapping, bulk bool) reduce.Shape {
+func parseShape(m mapping, source *Source) reduce.Shape {
 	d := reduce.Shape{IDField: cmp.Or(m.get("id_field").text(), "id")}
 	if d.IDField == reduce.ComputedAt {
 		m.get("id_field").failf("every value ends with %s; choose another name", reduce.ComputedAt)
+	}
+	if source.IsQuery {
+		refuseShape(m)
+		return d
 	}
 	parseFields(m.need("fields", "{orders: {op: count}}"), &d)
 	if d.Raw && m.get("id_field").set() {
@@ -18,7 +22,7 @@ func parseShape(m mapping, bulk bool) reduce.Shape {
 	}
 	// A raw reply of [] is stored as it is, unless the file says otherwise.
 	empty := m.get("empty").oneOf("absent", "zero")
-	d.EmptyZero = empty == "zero" || (empty == "" && d.Raw && !bulk)
+	d.EmptyZero = empty == "zero" || (empty == "" && d.Raw && source.Bulk == nil)
 	return d
 }
 

@@ -25,6 +25,9 @@ const (
 var endpointKeys = []string{"url", "body", "auth", "headers", "timeout", "rows", "rows_optional", "paging", "total", "row_key", "require", "ignore", "throttled_on"}
 
 func parseSource(n node) Source {
+	if isQuery(n) {
+		return parseQuerySource(n)
+	}
 	m := n.mapping(slices.Concat(endpointKeys, []string{"match", "rate", "quota", "absent_on", "bulk", "ca_file"})...)
 	s, place := Source{CAFile: m.get("ca_file").file(), Rate: parseRate(m.get("rate"))}, "{id}"
 	joinQuota(m.get("quota"), &s)

@@ -42,27 +42,31 @@ func TestTheSchemaRefusesWhatTheParserDoes(t *testing.T) {
 func TestTheSchemaHasTheParsersKeys(t *testing.T) {
 	const paging, auth = "/definitions/paging/anyOf/1", "/definitions/auth/anyOf/1"
 	places := map[Pointer]string{
-		"":                                    "x: 1",
-		"/definitions/aggregate":              withLine("x: 1"),
-		"/definitions/field":                  withFields("n: {x: 1}"),
-		"/definitions/comparisons":            withFields("n: {op: count, where: {/v: {x: 1}}}"),
-		"/definitions/webhook":                withLine("webhook: {x: 1}"),
-		"/definitions/sweep":                  withLine("sweep: {x: 1}"),
-		"/definitions/source":                 withSource("x: 1"),
-		"/definitions/source/properties/bulk": withSource("bulk: {x: 1}"),
-		paging:                                withSource("paging: {x: 1}"),
-		paging + "/properties/next/anyOf/1":   withSource("paging: {next: {x: 1}}"),
-		"/definitions/reply/anyOf/1":          withSource("throttled_on: {x: 1}"),
-		paging + "/properties/cursor":         withSource("paging: {cursor: {x: 1}}"),
-		paging + "/properties/page":           withSource("paging: {page: {x: 1}}"),
-		paging + "/properties/offset":         withSource("paging: {offset: {x: 1}}"),
-		auth:                                  withSource("auth: {x: 1}"),
-		auth + "/properties/service-jwt":      withSource("auth: {service-jwt: {x: 1}}"),
-		auth + "/properties/basic":            withSource("auth: {basic: {x: 1}}"),
-		auth + "/properties/oauth2":           withSource("auth: {oauth2: {x: 1}}"),
+		"":                         "x: 1",
+		"/definitions/aggregate":   withLine("x: 1"),
+		"/definitions/field":       withFields("n: {x: 1}"),
+		"/definitions/comparisons": withFields("n: {op: count, where: {/v: {x: 1}}}"),
+		"/definitions/webhook":     withLine("webhook: {x: 1}"),
+		"/definitions/querySource": withQuery(", x: 1"),
+		"/definitions/querySource/properties/bulk": withQuery(", bulk: {x: 1}"),
+		"/definitions/querySweep":                  withQuery("", "sweep: {x: 1}"),
+		"/definitions/rule/anyOf/1":                withQuery("", "watch: {t: {x: 1}}"),
+		"/definitions/sweep":                       withLine("sweep: {x: 1}"),
+		"/definitions/source":                      withSource("x: 1"),
+		"/definitions/source/properties/bulk":      withSource("bulk: {x: 1}"),
+		paging:                                     withSource("paging: {x: 1}"),
+		paging + "/properties/next/anyOf/1":        withSource("paging: {next: {x: 1}}"),
+		"/definitions/reply/anyOf/1":               withSource("throttled_on: {x: 1}"),
+		paging + "/properties/cursor":              withSource("paging: {cursor: {x: 1}}"),
+		paging + "/properties/page":                withSource("paging: {page: {x: 1}}"),
+		paging + "/properties/offset":              withSource("paging: {offset: {x: 1}}"),
+		auth:                                       withSource("auth: {x: 1}"),
+		auth + "/properties/service-jwt":           withSource("auth: {service-jwt: {x: 1}}"),
+		auth + "/properties/basic":                 withSource("auth: {basic: {x: 1}}"),
+		auth + "/properties/oauth2":                withSource("auth: {oauth2: {x: 1}}"),
 	}
 	require.Len(t, places, strings.Count(Schema, `"additionalProperties": false`))
-	docs := read(t, "../../docs/aggregates.md") + read(t, "../../docs/sources.md") + read(t, "../../docs/webhooks.md")
+	docs := read(t, "../../docs/aggregates.md") + read(t, "../../docs/sources.md") + read(t, "../../docs/webhooks.md") + read(t, "../../docs/postgres.md")
 	for pointer, text := range places {
 		_, err := parse(text)
 		require.Error(t, err)
@@ -84,7 +88,7 @@ func read(t *testing.T, path string) string {
 
 func TestEveryExampleLoads(t *testing.T) {
 	examples := map[string][]string{}
-	for _, pattern := range []string{"../../examples/aggregates/*.yaml", "../../README.md", "../../docs/*.md", "../../docs/guides/*.md"} {
+	for _, pattern := range []string{"../../examples/aggregates/*.yaml", "../../examples/postgres/recalc.yaml", "../../README.md", "../../docs/*.md", "../../docs/guides/*.md"} {
 		paths, err := filepath.Glob(pattern)
 		require.NoError(t, err)
 		for _, path := range paths {
@@ -105,7 +109,12 @@ func TestEveryExampleLoads(t *testing.T) {
 	validate := validator(t)
 	for path, texts := range examples {
 		for _, text := range texts {
-			_, err := Parse(path, []byte(text), func(string) (string, bool) { return "https://shop.example", true })
+			_, err := Parse(path, []byte(text), func(name string) (string, bool) {
+				if name == "DATABASE_URL" {
+					return "postgres://db.example/shop", true
+				}
+				return "https://shop.example", true
+			})
 			require.NoError(t, err, text)
 			require.NoError(t, validate(text), text)
 		}

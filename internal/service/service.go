@@ -23,7 +23,7 @@ import (
 	"github.com/recalc/recalc/clients/store"
 	"github.com/recalc/recalc/internal/embedded"
 	"github.com/recalc/recalc/internal/keys"
-	"github.com/recalc/recalc/internal/load"
+	"github.com/recalc/recalc/internal/pg"
 	"github.com/recalc/recalc/internal/service/api"
 	"github.com/recalc/recalc/internal/service/auth"
 	"github.com/recalc/recalc/internal/service/config"
@@ -45,6 +45,8 @@ type replica struct {
 	// stores holds the cache's, and then the queues' if that is another.
 	stores     []*store.Store
 	aggregates []*recalc.Aggregate
+	databases  pg.Databases
+	relays     []*pg.Relay
 	// closers run in reverse, once nothing uses what they close.
 	closers []func()
 }
@@ -68,10 +70,16 @@ func Run(ctx context.Context, cfg *config.Config, ln net.Listener, version strin
 	if err := r.openStores(); err != nil {
 		return err
 	}
+	if err := r.openDatabases(); err != nil {
+		return err
+	}
 	for _, def := range cfg.Aggregates {
 		if err := r.addAggregate(def); err != nil {
 			return fmt.Errorf("aggregate %s: %w", def.Name, err)
 		}
+	}
+	for _, d := range r.databases {
+		r.relays = append(r.relays, d.NewRelay(r.aggregates...))
 	}
 	r.metrics.WatchAggregates(r.aggregates)
 	return r.run(ctx, ln)
@@ -124,13 +132,25 @@ func (r *replica) openStore(name string, cfg store.Config) error {
 	return nil
 }
 
+func (r *replica) openDatabases() (err error) {
+	if r.databases, err = r.cfg.OpenDatabases(r.cfg.Env); err == nil {
+		r.closers = append(r.closers, r.databases.Close)
+	}
+	return err
+}
+
+// databasesReady reports whether every relay is. The faults themselves name tables, and so are for the log.
+func (r *replica) databasesReady() bool {
+	return !slices.ContainsFunc(r.relays, func(relay *pg.Relay) bool { return relay.Ready() != nil })
+}
+
 func (r *replica) addAggregate(def config.Aggregate) error {
 	cfg := def.Settings
 	cfg.Store, cfg.QueueStore = r.stores[0], r.stores[len(r.stores)-1]
 	cfg.ShutdownGrace, cfg.Logger = r.cfg.ShutdownGrace, r.log
 	cfg.OnFresh = r.metrics.Freshness(def.Name)
 
-	client, err := source.New(def.Definition, source.Config{
+	client, err := def.OpenSources(r.databases, source.Config{
 		Service:   cfg.Service,
 		JWTSecret: r.cfg.Auth.Secret,
 		UserAgent: r.userAgent(),
@@ -149,7 +169,7 @@ func (r *replica) addAggregate(def config.Aggregate) error {
 	if def.Sweep != nil {
 		cfg.ListEach = client.List
 	}
-	var from load.Source = client
+	from := client.Source
 	if r.tracing != nil {
 		from = r.tracing.Loads(def.Name, from)
 	}
@@ -199,6 +219,8 @@ func (r *replica) run(ctx context.Context, ln net.Listener) error {
 		Metrics:    r.metrics,
 		Tracing:    r.tracing,
 		Logger:     r.log,
+
+		DatabasesReady: r.databasesReady,
 	})
 	r.log.Info("listening", "address", ln.Addr().String(), "role", r.cfg.Role, "aggregates", len(r.aggregates), "version", r.version)
 
@@ -219,6 +241,12 @@ func (r *replica) run(ctx context.Context, ln net.Listener) error {
 			work = a.Follow
 		}
 		parts.Go(func() error { return work(ctx) })
+	}
+	for _, relay := range r.relays {
+		parts.Go(func() error {
+			relay.Run(ctx)
+			return nil
+		})
 	}
 	parts.Go(func() error { return recalc.WatchUndefined(ctx, r.aggregates, r.cfg.Replaced()...) })
 

@@ -1,6 +1,7 @@
 package testenv
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"math/rand/v2"
@@ -70,7 +71,8 @@ func spawn(t testing.TB, cmd *exec.Cmd, logPath string) *process {
 	require.NoError(t, err)
 	defer log.Close()
 	cmd.Stdout, cmd.Stderr = log, log
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: j.group}
+	cmd.SysProcAttr = cmp.Or(cmd.SysProcAttr, &syscall.SysProcAttr{})
+	cmd.SysProcAttr.Setpgid, cmd.SysProcAttr.Pgid = true, j.group
 	dieWithParent(cmd.SysProcAttr)
 	require.NoError(t, cmd.Start())
 	p := &process{pid: cmd.Process.Pid}

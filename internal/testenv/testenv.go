@@ -5,10 +5,11 @@
 // Everything listens on a free loopback port and is private to one test at a
 // time. No process or file outlives the test binary, however that ends.
 //
-// Two variables choose the real store:
+// These variables choose the real servers:
 //
 //	RECALC_TEST_SERVER    the program; by default redis-server or valkey-server on the PATH
 //	RECALC_TEST_TOPOLOGY  one of [Topologies]; by default standalone
+//	RECALC_TEST_POSTGRES  the directory of PostgreSQL's programs; by default that of initdb, or Debian's
 //
 // Without a server, tests that need one are skipped, or fail if CI is true.
 package testenv

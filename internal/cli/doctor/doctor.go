@@ -73,10 +73,13 @@ func Run(ctx context.Context, env config.Env, ids map[string]string) ([]Finding,
 		}
 	}
 	for _, a := range definitions.Aggregates {
-		checks = append(checks, func() []Finding {
-			return []Finding{checkSource(ctx, a, cfg.Auth.Secret, ids[a.Name]).of("sources", a.Name)}
-		})
+		if !a.Source.IsQuery {
+			checks = append(checks, func() []Finding {
+				return []Finding{checkSource(ctx, a, cfg.Auth.Secret, ids[a.Name]).of("sources", a.Name)}
+			})
+		}
 	}
+	checks = append(checks, func() []Finding { return CheckDatabases(ctx, env, definitions, ids, Fail) })
 	// Together, so that several silent servers cost one wait.
 	results := make([][]Finding, len(checks))
 	var wg sync.WaitGroup

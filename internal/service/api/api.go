@@ -48,6 +48,8 @@ type Config struct {
 	Stores []*store.Store
 	// Started, if set, holds back the answer to /ready until it is closed.
 	Started <-chan struct{}
+	// DatabasesReady, if set, must hold for /ready to succeed.
+	DatabasesReady func() bool
 	// Embedded says that the store lives in this process.
 	Embedded bool
 	// ProbesOnly serves only health and metrics, and needs no Verifier.

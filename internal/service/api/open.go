@@ -67,6 +67,9 @@ func (s *Server) ready(x *exchange) error {
 			return refusef(status.NotReady, `the store refuses this replica's login, grants or mode; the log and "recalc doctor" name the fix`)
 		}
 	}
+	if s.cfg.DatabasesReady != nil && !s.cfg.DatabasesReady() {
+		return refusef(status.NotReady, `the database's triggers and grants are not yet found to be in place; the log and "recalc doctor" name any fix`)
+	}
 	x.send(http.StatusOK, []byte(`{"status":"ready"}`))
 	return nil
 }

@@ -57,12 +57,14 @@ type Config struct {
 	LogFormat       telemetry.LogFormat
 	// Tracing says that the OTEL_ variables ask for traces.
 	Tracing bool
+	// Env is where the settings were read from.
+	Env Env
 }
 
 // Load reads every setting.
 func Load(env Env) (*Config, error) {
 	r := &reader{env: env}
-	c := &Config{Stores: r.stores(), Definitions: r.definitions(), Auth: r.auth(), Tracing: r.tracing()}
+	c := &Config{Stores: r.stores(), Definitions: r.definitions(), Auth: r.auth(), Tracing: r.tracing(), Env: env}
 	c.Role = choice(r, "ROLE", All, API, Worker)
 	c.Addr = net.JoinHostPort(r.host(c.Stores), strconv.Itoa(r.integer("PORT", 4003, 0, 65535)))
 	c.ShutdownGrace = max(r.seconds("SHUTDOWN_GRACE_SECONDS", limits.ShutdownGrace, 0, time.Hour), time.Millisecond) // to a worker, 0 is the default
