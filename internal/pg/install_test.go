@@ -197,3 +197,17 @@ func TestWritersOfOneKeyDoNotWaitForEachOther(t *testing.T) {
 	_, err := db.Owner.Exec(ctx, "insert into orders values (11, 1)")
 	require.NoError(t, err)
 }
+
+// The fixture is a database as the release that made version 1 left it. Its lines never change.
+func TestSchema1OpensWholeAndDrains(t *testing.T) {
+	t.Parallel()
+	db := testenv.NewPostgres(t)
+	fixture, err := os.ReadFile("testdata/schema-1.sql")
+	require.NoError(t, err)
+	psql(t, db, string(fixture))
+	d := define(t, db.URL(), file(fmt.Sprintf(shopQuery, "{ids}"), shopWatch))
+	assert.Empty(t, d.install(t), "its rules have the ids that this release gives them")
+	r := start(t, db, testenv.InMemory(t), d)
+	r.awaitShop()
+	assert.Equal(t, 1, r.status().Outbox.SetAside)
+}
