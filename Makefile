@@ -14,11 +14,13 @@ test: ## Run the tests on miniredis, and on a real server if one is on the PATH
 	@server=$${RECALC_TEST_SERVER:-$$(command -v redis-server || command -v valkey-server)}; \
 	if [ -n "$$server" ]; then echo "Testing on miniredis and on $$("$$server" --version)"; \
 	else echo "Testing on miniredis only: install redis-server or valkey-server for the rest"; fi
+	@if [ -z "$$RECALC_TEST_POSTGRES$$(command -v initdb || ls /usr/lib/postgresql/*/bin/initdb 2>/dev/null)" ]; then \
+	echo "Skipping the PostgreSQL tests: install its server, or name the directory of initdb in RECALC_TEST_POSTGRES"; fi
 	go test ./...
 	go -C test test ./...
 
 race: ## Run the concurrent packages' tests under the race detector
-	go test -race . ./cache/... ./clients/... ./queue ./lock ./worker ./internal/entries ./internal/gate ./internal/service/api ./internal/merge
+	go test -race . ./cache/... ./clients/... ./queue ./lock ./worker ./internal/entries ./internal/gate ./internal/pg ./internal/service/api ./internal/merge
 
 lint: ## Run go vet and golangci-lint on every module
 	go vet ./...
@@ -31,7 +33,7 @@ lint: ## Run go vet and golangci-lint on every module
 topologies: ## Run the suites on every topology; SERVERS="redis-server valkey-server"
 	test/e2e/matrix.sh $(SERVERS)
 
-chaos: ## Inject faults under load and check the history; DURATION=2m TOPOLOGY=standalone SEED=n
+chaos: ## Inject faults under load, with an HTTP source and with PostgreSQL; DURATION=2m TOPOLOGY=standalone SEED=n
 	go -C test test ./chaos -run TestChaos -count=1 -timeout=0 -v \
 		-duration=$(or $(DURATION),2m) -topology=$(or $(TOPOLOGY),standalone) -seed=$(or $(SEED),0)
 
