@@ -163,11 +163,11 @@ func (c Config) validate() error {
 	case c.Quota != "" && !keys.IsName(c.Quota):
 		return fmt.Errorf("%q cannot name a Quota; use 1 to 64 letters, digits, dots and hyphens", c.Quota)
 	case c.List != nil && c.ListEach != nil:
-		return errors.New("List and ListEach are both set; keep one")
+		return errors.New("both List and ListEach are set; keep one")
 	case c.SweepSchedule != "" && c.listing() == nil:
 		return errors.New("SweepSchedule needs a ListEach or List function")
 	case c.Materialize && c.listing() == nil:
-		return errors.New("Materialize needs a ListEach or List function, to know the ids")
+		return errors.New("to Materialize, set ListEach or List, so that the ids are known")
 	case c.IDs == cache.Hashed:
 		return errors.New("a queue holds ids as they are, so Hashed would not hide them; use cache.Text")
 	}

@@ -333,6 +333,7 @@ func TestVerifyFindsWhatDiffersAndNotWhatIsChanging(t *testing.T) {
 		r := f.start()
 		f.awaitFresh(ids...)
 		r.awaitNoPass()
+		f.s.AwaitCheck(f.t)
 		require.NoError(f.t, r.Pause(f.ctx))
 		r.post("c-1")
 		f.change("c-2", "c-3")

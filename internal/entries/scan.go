@@ -14,15 +14,19 @@ func (e *Entries) Scan(ctx context.Context, visit func(id string)) error {
 	var mu sync.Mutex
 	scan := func(ctx context.Context, server redis.Cmdable) error {
 		// The prefix is made of names, which hold no wildcard.
-		found := server.Scan(ctx, 0, e.entryPrefix+"*", 1000).Iterator()
-		for found.Next(ctx) {
-			if id := strings.TrimPrefix(found.Val(), e.entryPrefix); e.Allows(id) {
-				mu.Lock()
-				visit(id)
-				mu.Unlock()
+		for cursor := uint64(0); ; {
+			found, next, err := server.Scan(ctx, cursor, e.entryPrefix+"*", 1000).Result()
+			mu.Lock()
+			for _, key := range found {
+				if id := strings.TrimPrefix(key, e.entryPrefix); e.Allows(id) {
+					visit(id)
+				}
+			}
+			mu.Unlock()
+			if cursor = next; err != nil || next == 0 {
+				return err
 			}
 		}
-		return found.Err()
 	}
 	client := e.cfg.Store.Client()
 	if cluster, ok := client.(*redis.ClusterClient); ok {

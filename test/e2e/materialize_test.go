@@ -178,6 +178,7 @@ func TestMaterializedValuesComeBackAfterAFlushAndCanBeVerified(t *testing.T) {
 	})
 	measured(t, "%d values were back after %s; the first pass took %s", n, r.awaitAll(replica, n, "totalStock"), first)
 
+	r.Store.AwaitCheck(t)
 	var wrong, missing, orphaned []string
 	for i := range 37 {
 		c.versions[100+i].Add(1)

@@ -52,7 +52,7 @@ func TestDefaults(t *testing.T) {
 	require.Len(t, cfg.Aggregates, 1)
 	assert.Equal(t, asBuiltIn(recalc.Config{
 		Name: "categoryStats", TTL: 5 * time.Minute, BatchDelay: 5 * time.Second, LockTTL: 10 * time.Second,
-		BulkSize: 1, Concurrency: 16, MaxQueueSize: 10_000, MaxAttempts: 10, Reconcile: "@every 30s",
+		BulkSize: 1, Concurrency: 16, MaxQueueSize: 10_000, MaxAttempts: 10, Reconcile: "@every 30s", Revision: cfg.Aggregates[0].Fingerprint,
 	}, 0), cfg.Aggregates[0].Settings)
 }
 
@@ -69,7 +69,7 @@ func TestEverySettingIsApplied(t *testing.T) {
 	assert.Equal(t, "blue blue-1 DEBUG pretty", strings.Join([]string{cfg.Deployment, cfg.Pod, cfg.LogLevel.String(), string(cfg.LogFormat)}, " "))
 	assert.Equal(t, asBuiltIn(recalc.Config{
 		Name: "categoryStats", TTL: time.Minute, BatchDelay: 250 * time.Millisecond, MaxStale: 1500 * time.Millisecond, LockTTL: 3 * time.Second,
-		BatchSize: 7, BulkSize: 1, Concurrency: 2, MaxQueueSize: 50, MaxAttempts: 4, Reconcile: "*/5 * * * *",
+		BatchSize: 7, BulkSize: 1, Concurrency: 2, MaxQueueSize: 50, MaxAttempts: 4, Reconcile: "*/5 * * * *", Revision: cfg.Aggregates[0].Fingerprint,
 	}, 0), cfg.Aggregates[0].Settings, "the deployment's name must not reach the keys")
 }
 

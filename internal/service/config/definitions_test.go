@@ -35,10 +35,31 @@ func TestAFileReplacesTheBuiltInAggregate(t *testing.T) {
 		assert.Equal(t, "billing", cfg.Deployment)
 		assert.Equal(t, recalc.Config{
 			Service: "billing", Name: "spend", IDs: keys.Text, TTL: time.Minute, BatchDelay: recalc.NoDelay, LockTTL: 10 * time.Second,
-			BulkSize: 1, Concurrency: 3, MaxQueueSize: 7, MaxAttempts: 10, Reconcile: "@every 30s",
+			BulkSize: 1, Concurrency: 3, MaxQueueSize: 7, MaxAttempts: 10, Reconcile: "@every 30s", Revision: spend.Fingerprint,
 		}, spend.Settings, "the file's limits win, and the environment's fill in")
 		assert.Len(t, cfg.Replaced(), 1)
 	}
+}
+
+func TestMaterializeNeedsASweepAndHasATTLOfItsOwn(t *testing.T) {
+	const file = `
+service: shop
+aggregates:
+  stock:
+    source: {url: "http://127.0.0.1/products?category={id}"}
+    fields: {products: {op: count}}
+    materialize: true
+`
+	_, err := load("RECALC_CONFIG=" + save(t, file))
+	require.ErrorContains(t, err, "materialize: needs a sweep")
+
+	swept := file + "    sweep: {url: http://127.0.0.1/categories}\n"
+	settings := mustLoad(t, "RECALC_CONFIG="+save(t, swept), "CACHE_TTL=9").Aggregates[0].Settings
+	assert.True(t, settings.Materialize)
+	assert.Equal(t, 24*time.Hour, settings.TTL)
+
+	_, err = load("RECALC_CONFIG=" + save(t, strings.Replace(swept, "op: count", "op: count, where: {/at: {gte: now-30d}}", 1)))
+	assert.ErrorContains(t, err, "as ttl: 1h")
 }
 
 func TestAFilesCategoryStatsKeepsTheBuiltInKeys(t *testing.T) {
