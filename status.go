@@ -26,6 +26,9 @@ func (a *Aggregate) Status(ctx context.Context) (status.Queue, error) {
 		OldestSeconds: v.Oldest().Seconds(), LagSeconds: max(v.Oldest(), trouble.Lag).Seconds(),
 		Paused: v.Paused, HasSweep: a.hasSweep(), Warnings: warningsOf(trouble, v),
 	}
+	if message := a.cfg.QueueStore.EvictionWarning(ctx); message != "" {
+		q.Warnings = append(q.Warnings, status.Warning{Kind: "eviction_policy", Message: message})
+	}
 	full, err := a.worker.Fleet(ctx, &q)
 	if err != nil {
 		return status.Queue{}, err

@@ -74,7 +74,7 @@ func TestConnectWaitsItsTurn(t *testing.T) {
 	probes := link.Count("evalsha")
 	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 	defer cancel()
-	require.Error(t, s.Open(t, func(cfg *store.Config) { cfg.Stagger = 1e6 * time.Hour }).Connect(ctx))
+	require.Error(t, s.Open(t, func(cfg *store.Config) { cfg.Stagger = 8000 * time.Hour }).Connect(ctx))
 	require.Zero(t, probes())
 
 	require.NoError(t, s.Open(t, func(cfg *store.Config) { cfg.Stagger = time.Millisecond }).Connect(t.Context()))

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/recalc/recalc/internal/limits"
 	"github.com/recalc/recalc/internal/sleep"
 )
 
@@ -23,10 +24,10 @@ type Retry struct {
 }
 
 func (r Retry) check() error {
-	if r.Attempts < 0 || r.Attempts > MaxAttempts || r.Interval != 0 && r.Interval < time.Millisecond {
-		return fmt.Errorf("%d attempts, %s apart, are out of range; use up to %d, and an interval of 0, or of 1ms or more", r.Attempts, r.Interval, MaxAttempts)
+	if r.Attempts < 0 || r.Attempts > MaxAttempts {
+		return fmt.Errorf("%d attempts are out of range; use up to %d", r.Attempts, MaxAttempts)
 	}
-	return nil
+	return limits.CheckDuration("Retry.Interval", r.Interval, time.Millisecond)
 }
 
 // retry gives the reads among calls their further attempts.

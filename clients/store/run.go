@@ -56,12 +56,11 @@ func (s *Store) attempt(calls []*Call) {
 // Unstable: it is exported for recalc's own packages.
 func Chain(ctx context.Context, first []*Call, last *Call) error {
 	if len(first) > 0 && first[0].store == last.store && !last.store.Slotted() {
-		all := append(first[:len(first):len(first)], last)
-		for _, c := range all {
-			// A script unknown to the server would be sent again, out of order.
+		for _, c := range first {
+			// A script unknown to the server would be sent again, after last.
 			c.inline = true
 		}
-		return Run(ctx, all...)
+		return Run(ctx, append(first[:len(first):len(first)], last)...)
 	}
 	if err := Run(ctx, first...); err != nil {
 		return err

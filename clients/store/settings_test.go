@@ -39,7 +39,7 @@ func TestBadSettingsNameTheFixAndNeverThePassword(t *testing.T) {
 		"unknown mode":           {store.Config{URL: "redis://:s3cret@127.0.0.1:1", Mode: "ring"}, "standalone, sentinel, cluster or proxy"},
 		"no master name":         {store.Config{URL: "redis://127.0.0.1:1?password=s3cret", Mode: store.Sentinel}, "?master_name="},
 		"TLS without rediss":     {store.Config{URL: "redis://:s3cret@127.0.0.1:1", TLS: &tls.Config{}}, "rediss://"},
-		"timeout without a unit": {store.Config{URL: "redis://:s3cret@127.0.0.1:1", Timeout: 250}, "250 * time.Millisecond"},
+		"timeout without a unit": {store.Config{URL: "redis://:s3cret@127.0.0.1:1", Timeout: 250}, "Timeout is 250ns"},
 		"negative timeout":       {store.Config{URL: "redis://:s3cret@127.0.0.1:1", Timeout: -time.Second}, "Timeout"},
 	} {
 		t.Run(name, func(t *testing.T) {

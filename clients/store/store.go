@@ -30,6 +30,8 @@ import (
 
 	"github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/auth"
+
+	"github.com/recalc/recalc/internal/limits"
 )
 
 // Mode is the kind of deployment behind a URL.
@@ -136,13 +138,10 @@ func New(cfg Config) (*Store, error) {
 }
 
 func (c Config) check() error {
-	switch {
-	case c.Timeout < time.Millisecond:
-		return fmt.Errorf("a Timeout of %s is under a millisecond; give it a unit, as in 250 * time.Millisecond, or use 0 for %s", c.Timeout, DefaultTimeout)
-	case c.Stagger != 0 && c.Stagger < time.Millisecond:
-		return fmt.Errorf("a Stagger of %s is under a millisecond; give it a unit, as in 5 * time.Second, or use 0 for none", c.Stagger)
-	}
-	return errors.Join(c.Retry.check(), c.Breaker.check())
+	return errors.Join(
+		limits.CheckDuration("Timeout", c.Timeout, time.Millisecond), limits.CheckDuration("Stagger", c.Stagger, time.Millisecond),
+		c.Retry.check(), c.Breaker.check(),
+	)
 }
 
 // Close stops the probes and drops the connections, also during an outage.

@@ -133,8 +133,8 @@ func (s *Server) newExchange(rc *fasthttp.RequestCtx) *exchange {
 
 // replySize is the size of a reply that is held in memory.
 func (x *exchange) replySize() int {
-	if x.http.Response.IsBodyStream() {
-		return 0
+	if x.http.Response.IsBodyStream() { // one that is made as it goes has no length
+		return max(x.http.Response.Header.ContentLength(), 0)
 	}
 	return len(x.http.Response.Body())
 }

@@ -5,8 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
-	"slices"
 	"strconv"
 
 	"github.com/recalc/recalc"
@@ -137,8 +137,8 @@ func (x *exchange) write(code int, opening string, middle []byte, closing string
 	reply := &x.http.Response
 	reply.SetStatusCode(code)
 	reply.Header.SetContentType("application/json; charset=utf-8")
-	if len(middle) > smallBody { // no buffer this large is kept, so it would grow in steps
-		reply.SetBodyRaw(slices.Concat([]byte(opening), middle, []byte(closing)))
+	if len(middle) > smallBody { // copying it would cost more than the extra write does
+		reply.SetBodyStream(&net.Buffers{[]byte(opening), middle, []byte(closing)}, len(opening)+len(middle)+len(closing))
 		return
 	}
 	reply.SetBodyString(opening)

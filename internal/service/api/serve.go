@@ -66,6 +66,8 @@ func (s *Server) acceptAll(ln net.Listener, running *sync.WaitGroup) error {
 		HeaderReceived: limitHeaderLines,
 		ConnState:      s.follow,
 		ReadBufferSize: maxHeaderBytes,
+		// A small reply goes out in one write.
+		WriteBufferSize: smallBody,
 		// Bodies stay on the socket until readBody, which comes after the token's check.
 		StreamRequestBody:            true,
 		MaxRequestBodySize:           1,
