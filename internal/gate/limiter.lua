@@ -79,8 +79,9 @@ if action == 'book' and held <= now then
 elseif action == 'book' then
   reply = { 0, 0, 0, held - now, 0 }
 elseif action == 'hold' then
+  -- What called for a hold also lowered the pace again and again, so it may rise fast afterwards.
   held = math.max(held, now + ARGV[2])
-  save()
+  save('steady', 0)
 elseif action == 'slow' and pace == 0 then
   -- One replica's part of what was served is too little, so the pace rises fast at first.
   pace = math.max(tonumber(ARGV[2]), 2)
