@@ -49,7 +49,7 @@ fuzz: ## Run every fuzz target; DURATION=30s each
 		go -C "$$package" test -run='^$$' -fuzz="^$$target\$$" -fuzztime=$(or $(DURATION),30s) || exit; \
 	done
 
-bench: ## Compare with asynq and BullMQ; ARGS=-help lists the options
+bench: ## Compare with asynq, BullMQ, River and Graphile Worker; ARGS=-help lists the options
 	go -C bench run . $(ARGS)
 
 dist: ## Build release archives into dist/; VERSION=v1.0.0

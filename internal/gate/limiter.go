@@ -52,6 +52,8 @@ type limiter struct {
 
 	mu    sync.Mutex
 	lines [lane.Count]line
+	// lender is the lane to which live work owes a turn, or Live if there is none.
+	lender lane.Lane
 	// told is when this replica last changed the hold or the pace. An answer to an
 	// earlier question knows nothing of that.
 	told time.Time

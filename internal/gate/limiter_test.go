@@ -276,3 +276,22 @@ func TestPagedLoadsFinishUnderALowRate(t *testing.T) {
 		time.Sleep(time.Minute)
 	})
 }
+
+func TestLiveWorkGetsTheVeryNextTurnAndRepaysIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := open(nil, 100, serving)
+		var done atomic.Int64
+		var background sync.WaitGroup
+		for range 20 {
+			background.Go(func() { _ = call(t.Context(), g, lane.Background, "a"); done.Add(1) })
+		}
+		time.Sleep(25 * time.Millisecond)
+		began := time.Now()
+		require.NoError(t, call(t.Context(), g, lane.Live, "b"))
+		require.Equal(t, 5*time.Millisecond, time.Since(began))
+		background.Wait()
+		require.EqualValues(t, 20, done.Load())
+		require.LessOrEqual(t, time.Since(began), 200*time.Millisecond)
+		time.Sleep(time.Second)
+	})
+}

@@ -39,10 +39,7 @@ func (l *limiter) queue(ctx context.Context, ln lane.Lane, began, giveUp time.Ti
 	l.mu.Lock()
 	at, _ := slices.BinarySearchFunc(line.waiters, began, func(w *waiter, t time.Time) int { return w.began.Compare(t) })
 	line.waiters = slices.Insert(line.waiters, at, w)
-	if !line.booking {
-		line.booking = true
-		go l.bookFor(ln)
-	}
+	l.keepBooking(ln)
 	l.mu.Unlock()
 
 	sleep.OrWake(ctx, time.Until(giveUp), w.turn)
@@ -65,7 +62,7 @@ func (l *limiter) bookFor(ln lane.Lane) {
 		b := l.book(ln, most, trip)
 		l.mu.Lock()
 		for i := range b.turns {
-			l.schedule(line, b.first+time.Duration(i)*b.gap)
+			l.schedule(ln, b.first+time.Duration(i)*b.gap)
 		}
 		if b.turns < most {
 			l.mu.Unlock()
@@ -77,25 +74,47 @@ func (l *limiter) bookFor(ln lane.Lane) {
 	line.booking = false
 }
 
-// schedule gives a turn to whoever heads the line after wait. The caller holds l.mu.
-func (l *limiter) schedule(line *line, wait time.Duration) {
-	give := func() {
-		if len(line.waiters) > 0 {
-			close(line.waiters[0].turn)
-			line.waiters = slices.Delete(line.waiters, 0, 1)
-		}
-	}
+// schedule has a turn of a lane come after wait. The caller holds l.mu.
+func (l *limiter) schedule(ln lane.Lane, wait time.Duration) {
 	if wait <= 0 {
-		give()
+		l.giveTurn(ln)
 		return
 	}
-	line.booked++
+	l.lines[ln].booked++
 	time.AfterFunc(wait, func() {
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		line.booked--
-		give()
+		l.lines[ln].booked--
+		l.giveTurn(ln)
 	})
+}
+
+// giveTurn lets the head of a lane's line go. Live work that waits borrows another
+// lane's turn, and repays it with its own. The caller holds l.mu.
+func (l *limiter) giveTurn(ln lane.Lane) {
+	switch {
+	case ln == lane.Live && len(l.lines[l.lender].waiters) > 0:
+		ln, l.lender = l.lender, lane.Live
+	case ln == lane.Live:
+		l.lender = lane.Live
+	case l.lender == lane.Live && len(l.lines[lane.Live].waiters) > 0:
+		ln, l.lender = lane.Live, ln
+	}
+	if line := &l.lines[ln]; len(line.waiters) > 0 {
+		close(line.waiters[0].turn)
+		line.waiters = slices.Delete(line.waiters, 0, 1)
+	}
+	for other := range l.lines {
+		l.keepBooking(lane.Lane(other))
+	}
+}
+
+// keepBooking sees to it that every waiter of a lane gets a turn. The caller holds l.mu.
+func (l *limiter) keepBooking(ln lane.Lane) {
+	if line := &l.lines[ln]; !line.booking && len(line.waiters) > line.booked {
+		line.booking = true
+		go l.bookFor(ln)
+	}
 }
 
 func (l *limiter) book(ln lane.Lane, most int, trip time.Duration) booking {
