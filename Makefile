@@ -20,7 +20,8 @@ test: ## Run the tests on miniredis, and on a real server if one is on the PATH
 	go -C test test ./...
 
 race: ## Run the concurrent packages' tests under the race detector
-	go test -race . ./cache/... ./clients/... ./queue ./lock ./worker ./internal/entries ./internal/gate ./internal/pg ./internal/service/api ./internal/merge
+	go test -race . ./cache ./clients/source ./clients/store ./queue ./worker ./internal/entries ./internal/gate ./internal/pg \
+		./internal/service/api ./internal/merge
 
 lint: ## Run go vet and golangci-lint on every module
 	go vet ./...

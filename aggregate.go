@@ -5,7 +5,7 @@
 // service can read it. With any number of processes:
 //
 //   - once Enqueue returns nil, the id is recomputed from a call that starts
-//     later, or parked as dead where an operator sees it, even if workers die;
+//     later, or listed as dead where an operator sees it, even if workers die;
 //   - an older result never replaces a newer one;
 //   - MaxStale after an Enqueue, no value from before it is left;
 //   - the queue never admits past its cap;

@@ -7,7 +7,7 @@
 --   batches   hash    token -> its ids as JSON; token:held and token:expiries -> counts
 --   retrying  zset    id -> end of its backoff
 --   failures  hash    id -> "attempts time error"
---   dead      zset    id -> when it was parked
+--   dead      zset    id -> when it died
 --   meta      hash    format; opened and since, when pending's and due's windows opened
 --   settings  hash    paused, and the overrides
 --   background set    ids that wait until there is room

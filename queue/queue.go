@@ -57,7 +57,7 @@ type Config struct {
 	Key string
 	// Capacity caps the live ids. It also caps the retrying ids, and the dead.
 	Capacity int
-	// MaxAttempts is how many failures of its own park an id as dead.
+	// MaxAttempts is how many failures of its own make an id dead.
 	MaxAttempts int
 	// ClaimTTL is the life of a claim that is not renewed.
 	ClaimTTL time.Duration

@@ -19,7 +19,7 @@ func newDeadCommand(env config.Env) *cobra.Command {
 		Use:     "dead",
 		GroupID: groupOperate,
 		Short:   "List, retry or drop the ids that failed too often",
-		Long: `An id that fails MAX_ATTEMPTS times while others succeed is parked as dead. It
+		Long: `An id that fails MAX_ATTEMPTS times while others succeed becomes dead. It
 stays so until it is retried, dropped or posted again.`,
 		Example: `  recalc dead list categoryStats
   recalc dead retry categoryStats --all`,

@@ -43,7 +43,6 @@ variables; docs/configuration.md lists them all. The main ones:
 				return fmt.Errorf("%w; choose another PORT or HOST", err)
 			}
 			log := telemetry.NewLogger(cmd.ErrOrStderr(), cfg.LogLevel, cfg.LogFormat)
-			telemetry.RouteRedisLog(log)
 			slog.SetDefault(log) // for the renewal of Entra tokens, which the settings set up
 			defer runtime.KeepAlive(make([]byte, heapFloor))
 			return service.Run(cmd.Context(), cfg, ln, version(), log)

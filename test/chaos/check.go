@@ -47,8 +47,8 @@ type Verdict struct {
 	Judged map[Rule]int
 	// Waits holds the time from each request until its id was seen finished, in order of size.
 	Waits []time.Duration
-	// Parked counts the changes whose id ended as dead.
-	Parked int
+	// Died counts the changes whose id ended as dead.
+	Died int
 	// LongestLiveWait is the longest time from a request to its load, of those that kept P8.
 	LongestLiveWait time.Duration
 }
@@ -186,7 +186,7 @@ func (c *checker) checkHonoured(s *story) {
 			continue
 		}
 		if ending.Dead {
-			c.Parked++
+			c.Died++
 			continue
 		}
 		c.Waits = append(c.Waits, ending.End-sent)

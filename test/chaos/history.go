@@ -62,7 +62,7 @@ type Sighting struct {
 type Ending struct {
 	Key Key
 	Span
-	// Dead is set if the id was parked.
+	// Dead is set if the id died.
 	Dead bool
 }
 

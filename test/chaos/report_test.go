@@ -116,7 +116,7 @@ func (r *run) report(v Verdict) string {
 			unjudged += span.End - span.Start
 		}
 		fmt.Fprintf(&text, "%d loads; %d accepted changes ended as dead ids; %d handovers, lasting %.0fs in all\n",
-			len(h.Loads), v.Parked, len(h.Handovers), unjudged.Seconds())
+			len(h.Loads), v.Died, len(h.Handovers), unjudged.Seconds())
 	})
 	return text.String()
 }

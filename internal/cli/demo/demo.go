@@ -132,6 +132,6 @@ With those two variables set, "recalc status" and the other commands work too.
 
 A sample shop now changes %[3]d products a second and reports each change. recalc
 gathers the reports for %[4]s, then asks the shop once for each category that changed.
-The shop also takes orders; one of %[5]s's is malformed, so that id is parked as dead.
+The shop also takes orders; one of %[5]s's is malformed, so that id ends as dead.
 
 `

@@ -1,15 +1,12 @@
 package telemetry
 
 import (
-	"context"
-	"fmt"
 	"io"
 	"log/slog"
 	"os"
 	"time"
 
 	"github.com/lmittmann/tint"
-	"github.com/redis/go-redis/v9"
 	"golang.org/x/term"
 )
 
@@ -39,17 +36,4 @@ func readableDurations(_ []string, a slog.Attr) slog.Attr {
 		return slog.String(a.Key, a.Value.Duration().String())
 	}
 	return a
-}
-
-// RouteRedisLog sends go-redis's global log to log, at debug level: it has a line
-// for every failed dial, while the store logs each outage once. Call it before
-// any client is in use.
-func RouteRedisLog(log *slog.Logger) { redis.SetLogger(redisLog{log}) }
-
-type redisLog struct{ log *slog.Logger }
-
-func (l redisLog) Printf(ctx context.Context, format string, args ...any) {
-	if l.log.Enabled(ctx, slog.LevelDebug) {
-		l.log.DebugContext(ctx, "go-redis", "detail", fmt.Sprintf(format, args...))
-	}
 }
