@@ -100,6 +100,8 @@ func (p *pass) refused(text []byte, authorization string, a *attempt) (again boo
 	status, first := statusError(page.status), page.number == 1
 	wait, throttled := p.throttling(text)
 	switch location := page.header.Get("Location"); {
+	case throttled && status != http.StatusTooManyRequests:
+		return false, load.Throttle(fmt.Errorf("%w, for a rate limit", status), wait)
 	case throttled:
 		return false, load.Throttle(status, wait)
 	case wait > 0:

@@ -11,11 +11,12 @@ type keySet struct {
 
 type keyEntry struct {
 	digest reduce.Digest
-	page   int // 0 for a free entry
+	page   int32  // 0 for a free entry
+	row    uint32 // a digest of the whole row
 }
 
-// add returns the page on which digest was first added, or 0 if it is new.
-func (s *keySet) add(digest reduce.Digest, page int) (first int) {
+// add returns the entry that first had the key, whose page is 0 if the key is new.
+func (s *keySet) add(key keyEntry) (first keyEntry) {
 	if 2*s.count >= len(s.table) {
 		old := s.table
 		s.table = make([]keyEntry, max(2*len(old), 64))
@@ -25,13 +26,13 @@ func (s *keySet) add(digest reduce.Digest, page int) (first int) {
 			}
 		}
 	}
-	entry := s.find(digest)
+	entry := s.find(key.digest)
 	if entry.page != 0 {
-		return entry.page
+		return *entry
 	}
-	*entry = keyEntry{digest, page}
+	*entry = key
 	s.count++
-	return 0
+	return keyEntry{}
 }
 
 func (s *keySet) find(digest reduce.Digest) *keyEntry {

@@ -80,10 +80,13 @@ func TestABodyShorterThanItsLengthFails(t *testing.T) {
 }
 
 func TestMemoryDoesNotGrowWithTheRows(t *testing.T) {
-	block := strings.Repeat(`{"id":"p-000001","v":0.1,"name":"a name"},`, 1000)
+	var block []byte
+	for id := range 20_000 {
+		block = fmt.Appendf(block, `{"id":"p-%06d","v":0.1,"name":"a name"},`, id)
+	}
 	parts := []io.Reader{strings.NewReader("[")}
-	for range 1000 {
-		parts = append(parts, strings.NewReader(block))
+	for range 50 {
+		parts = append(parts, bytes.NewReader(block))
 	}
 	reply := io.MultiReader(append(parts, strings.NewReader(`{"v":9007199254740993}]`))...)
 	c := connect(t, summing(t, "http://source.invalid", ""), answering(func(*http.Request) io.Reader { return reply }))

@@ -25,19 +25,21 @@ type page struct {
 	array     bool   // the reply had an array of rows
 	whole     bool   // it had another value in their place
 
-	rows, repeats int    // all its rows, and those whose key was on an earlier page
+	rows, repeats int    // all its rows, and those that came before
 	seam          int    // of the repeats, those that hold the cursor that was sent
 	digest        uint64 // of its rows, in any order
 	varied        bool   // they are not all alike
 }
 
 var (
+	// noError matches what sources write in an error's place when there is none.
+	noError = regexp.MustCompile(`(?i)^(ok|success\w*|none|20[04]|no.?errors?)\.?$`)
 	// harmless matches a status or a message that reports success, or that there are no rows.
-	harmless = regexp.MustCompile(`(?i)^(ok|success\w*|none|20[04]|.*(empty|not.?found).*|(zero|no).?(errors?|results?|data|records?|rows?|more|match\w*|content)\b.*|no \w+ found\.?)$`)
+	harmless = regexp.MustCompile(noError.String() + `|^((\w+ (is )?)?empty([ _]\w+)?|(\w+[ _])?not.?found|(zero|no).?(errors?|results?|data|records?|rows?|more|match\w*|content)\b.*|no \w+ found)\.?$`)
 	// failing matches a status that reports a failure, even beside rows.
 	failing = regexp.MustCompile(`(?i)^(error|fail)$|partial`)
-	// refusing matches one that does so if there are no rows.
-	refusing = regexp.MustCompile(`(?i)err|fail|denied|invalid|unauthori|forbidden|time.?out|unavailable|limit|^[45]\d\d$|^-\d`)
+	// refusing matches a status or a message that does so if there are no rows.
+	refusing = regexp.MustCompile(`(?i)error|(\b|_)err|fail|denied|invalid|unauthori|forbidden|time.?out|unavailable|limit|not.?ok|^false$|^[45]\d\d$|^-\d`)
 	// queryFault matches those of GraphQL's messages that quote nothing but the query and the schema.
 	queryFault = regexp.MustCompile(`^(Cannot query field|Unknown (argument|type|fragment)|Field ['"]|Syntax Error|Variable "\$\w+" of (required )?type)`)
 )
@@ -48,8 +50,15 @@ func (p *page) check(e *endpoint) error {
 		return fmt.Errorf("the reply does not show what require asks for at %s%s", pointer, queryError(p.envelope))
 	}
 	for _, status := range p.statuses {
-		if text := jsonpick.Text(status.value); failing.Match(text) || (p.rows == 0 && !p.whole && refusing.Match(text)) {
+		if failing.Match(jsonpick.Text(status.value)) {
 			p.failed = status
+		}
+	}
+	if p.rows == 0 && !p.whole && !p.failed.found() {
+		for _, s := range slices.Concat(p.messages, p.statuses) {
+			if text := jsonpick.Text(s.value); refusing.Match(text) && !harmless.Match(text) {
+				p.failed = s
+			}
 		}
 	}
 	switch {
@@ -96,11 +105,13 @@ func queryError(envelope []byte) string {
 // checkNoRows decides whether a page with null or nothing at rows proves that
 // there are none. read is the number of rows on the pages before it.
 func (p *page) checkNoRows(e *endpoint, read int) error {
-	parent := e.Rows[:max(strings.LastIndexByte(string(e.Rows), '/'), 0)]
+	parent := parentOf(e.Rows)
 	switch {
 	case p.total.found() && p.total.number == read:
 	case !e.RowsOptional || (p.envelope[0] != '{' && jsonpick.Find(p.envelope, e.Rows) == nil):
 		return fmt.Errorf("the reply has nothing at %s; %s", e.Rows, p.rowsFix("correct rows, or if that is how the source says there are none, add rows_optional: true"))
+	case p.number > 1 && jsonpick.Blank(jsonpick.Find(p.envelope, parent)) && reaches(p.envelope, parent):
+		return fmt.Errorf("%w: %s held the rows of the page before, and is gone", errShifted, parent)
 	case len(e.Require) > 0:
 	case !reaches(p.envelope, parent):
 		return fmt.Errorf("the reply has no %s, which should hold the rows; if the source leaves it out when there are none, say with require what a good reply shows", parent)
@@ -108,6 +119,10 @@ func (p *page) checkNoRows(e *endpoint, read int) error {
 		return p.doubt()
 	}
 	return nil
+}
+
+func parentOf(pointer jsonpick.Pointer) jsonpick.Pointer {
+	return pointer[:max(strings.LastIndexByte(string(pointer), '/'), 0)]
 }
 
 // doubt fails a page that has a message in place of its rows.

@@ -160,7 +160,7 @@ func (p *pager) followCount() (request, error) {
 	rule, page := &p.rule.Paging, &p.page
 	if page.rows > 0 {
 		p.empty = 0
-	} else if p.empty++; !p.promises() || (p.kept > 0 && page.total.number == p.kept && !page.more.found()) || (rule.Style == definition.PagingPage && !page.more.found() && page.next.found() && bytes.Equal(page.next.value, p.offered)) {
+	} else if p.empty++; !p.promises() || (p.kept > 0 && page.total.number == p.kept && !page.more.found()) || p.offersItself() {
 		page.end = stated
 		return request{}, nil
 	}
@@ -175,6 +175,14 @@ func (p *pager) followCount() (request, error) {
 		p.skipped += max(p.longest, 1)
 	}
 	return p.at(strconv.AppendInt(nil, int64(rule.Start+p.received+p.skipped), 10)), nil
+}
+
+// offersItself reports whether an empty page offers what the page before did. An
+// offset that is asked for a second time does so in any case.
+func (p *pager) offersItself() bool {
+	page := &p.page
+	askedTwice := p.rule.Paging.Style == definition.PagingOffset && p.empty > 1
+	return !askedTwice && !page.more.found() && page.next.found() && bytes.Equal(page.next.value, p.offered)
 }
 
 // promises reports whether the page says that another follows.
@@ -198,7 +206,8 @@ func (p *pager) needsNoConfirming() bool {
 		return page.rows < max(size, p.rule.askedSize)
 	}
 	// A total may count only its page, and then one that the server cut would always meet it.
-	return met && page.rows < size && (page.total.firm || page.number > 1) && !p.rule.pageTotals.Load()
+	countsAll := page.total.firm || page.number > 1 || (page.size.found() && meaningOf(page.total.at, "").has(total))
+	return met && page.rows < size && countsAll && !p.rule.pageTotals.Load()
 }
 
 // sizeAskedBy returns the page size in a URL's query, or 0.

@@ -154,7 +154,8 @@ func (p *pass) checkStatus() error {
 		switch {
 		case p.page.number == 1:
 			p.firstStatuses = append(p.firstStatuses, sign{at: status.at, value: bytes.Clone(status.value)})
-		case p.page.rows == 0 && hasContent(status.value) && !slices.ContainsFunc(p.firstStatuses, same) && (p.promised || !harmless.Match(jsonpick.Text(status.value))):
+		case p.page.rows > 0 || jsonpick.Blank(status.value) || slices.ContainsFunc(p.firstStatuses, same):
+		case p.promised || (hasContent(status.value) && !harmless.Match(jsonpick.Text(status.value))):
 			return fmt.Errorf("the page is empty, and %s differs from the first page's; %s", status.at, orIgnore(status))
 		}
 	}
@@ -217,6 +218,8 @@ func (p *pass) checkWhole() error {
 		return fmt.Errorf("the reply is partial: %s offers a further page; %s", page.next.at, p.suggestRule(page.next))
 	case page.more.found():
 		return fmt.Errorf("the reply is partial: %s says that there is more; %s; %s", page.more.at, fix, orIgnore(page.more))
+	case page.number == 1 && page.rows > 0 && page.end == silent && p.lacksMore():
+		return fmt.Errorf("the reply has no %s, which should say whether pages follow; correct more, or ask the source for it", rule.Paging.More)
 	case page.pages.number > page.number:
 		return fmt.Errorf("the reply is partial: %s is %d, and %d were read; %s", page.pages.at, page.pages.number, page.number, fix)
 	}
@@ -241,6 +244,13 @@ func (p *pass) checkWhole() error {
 		return fmt.Errorf("the reply may be partial: its %d rows fill the page, as %s shows; %s", rows, page.size.at, fix)
 	}
 	return nil
+}
+
+// lacksMore reports whether the page lacks even the object that should hold the
+// file's flag, as when a GraphQL query does not select it. A false flag may be left out.
+func (p *pass) lacksMore() bool {
+	more := p.rule.Paging.More
+	return more != "" && !more.IsHeader() && !reaches(p.page.envelope, parentOf(jsonpick.Pointer(more)))
 }
 
 // doubtful reports whether a pass that came to its end dropped rows for which no

@@ -43,6 +43,7 @@ func TestAnOrdinaryPageCostsOneCall(t *testing.T) {
 		"paging: {cursor: {param: c, last_row: /id, more: /has_more}}": `{"d":[A,B],"has_more":false}`,
 		"paging: {page: {param: p, start: 1, more: /go}}":              `{"d":[A,B],"go":false}`,
 		"paging: {page: {param: p, start: 1}}":                         `{"d":[A,B],"totalResults":2,"per_page":50}`,
+		"paging: {offset: {param: o}}":                                 `{"d":[A,B],"total":2,"limit":50}`,
 		"paging: {offset: {param: o}}, total: /n":                      `{"d":[A,B],"n":2}`,
 	} {
 		c, calls := counted(t, inTurn(body), "rows: /d, "+keys)
@@ -79,6 +80,10 @@ func TestPagingByHeaders(t *testing.T) {
 		{"paging: {cursor: {param: c, from: x-ms-continuationtoken}}", tenths(3), []string{`[A,B]`, `[C]`}, []string{"x-ms-continuationtoken: abc"}},
 		{"paging: {next: X-Next-Link}", tenths(3), []string{`[A,B]`, `[C]`}, []string{"X-Next-Link: /b"}},
 		{"", "error: says that there is more", []string{`[A,B]`}, []string{`X-Pagination: {"TotalCount":3,"HasNext":true}`}},
+		{"", "error: X-Cursor offers", []string{`[A,B]`}, []string{"X-Cursor: abc"}},
+		{"", "error: X-Page-Token offers", []string{`[A,B]`}, []string{"X-Page-Token: abc"}},
+		{"", "error: offers a further page", []string{`[A,B]`}, []string{"x-ms-continuation-NextPartitionKey: abc"}},
+		{"", tenths(2), []string{`[A,B]`}, []string{"X-Token: abc"}},
 		{"total: none", tenths(2), []string{`[A,B]`}, []string{"X-Total-Count: 9"}},
 		{"total: none", tenths(2), []string{`[A,B]`}, []string{"Content-Range: 0-1/9"}},
 		{"ignore: [X-Total-Count]", tenths(2), []string{`[A,B]`}, []string{"X-Total-Count: 9"}},

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"hash/maphash"
 	"regexp"
 	"slices"
 
@@ -11,8 +12,12 @@ import (
 	"github.com/recalc/recalc/internal/reduce"
 )
 
-// maxListedKeys bounds a listing's memory. A shift shows between neighbouring pages.
-const maxListedKeys = 100_000
+const (
+	// maxListedKeys bounds a listing's memory. A shift shows between neighbouring pages.
+	maxListedKeys = 100_000
+	// maxLoneRows bounds that of a reply with one page. Past it, only neighbouring rows are compared.
+	maxLoneRows = 1000
+)
 
 // row takes one row of the current page.
 func (p *pass) row(row *jsonpick.Scanner) error {
@@ -26,6 +31,9 @@ func (p *pass) row(row *jsonpick.Scanner) error {
 			layout.Picker.Pointer(p.filter.slot))
 	}
 	if !p.keys.active {
+		if !p.rule.raw && !p.rule.listing && p.keys.sentTwice(row.Slots[0], p.ids) {
+			return fmt.Errorf("a row with the same %s came twice; add row_key to count it once, or row_key: none to count both", p.keys.pointer)
+		}
 		return p.sink.Row(row)
 	}
 	digest, repeat, err := p.keys.add(row, page.number, p.ids)
@@ -72,7 +80,8 @@ type rowKeys struct {
 	unique, whole bool
 
 	seen      *keySet
-	recurs    bool // a key came twice on one page
+	previous  uint64 // the digest of the row before, in a reply of one page
+	recurs    bool   // two rows of one page share a key, and are not one row sent twice
 	allowance reduce.Allowance
 
 	held      [][]byte
@@ -83,6 +92,8 @@ var (
 	ownID   = regexp.MustCompile(`^(?i:[_@]?id|uuid|guid|gid|sid|objectid|pk)$`)
 	otherID = regexp.MustCompile(`(?:[_-](?i:id|uuid|guid)|[a-z](?:I[dD]|Uuid|UUID|Guid))$`)
 )
+
+var rowSeed = maphash.MakeSeed()
 
 // choose looks in the first row for its id. An id that was asked for is that of the row's owner.
 func (k *rowKeys) choose(row []byte, asked []string) {
@@ -110,7 +121,8 @@ func (k *rowKeys) choose(row []byte, asked []string) {
 	}
 }
 
-// add returns the digest of a row's key, and whether that was on an earlier page.
+// add returns the digest of a row's key, and whether the row came before:
+// its key on an earlier page, or all of it on this one.
 func (k *rowKeys) add(row *jsonpick.Scanner, page int, asked []string) (digest reduce.Digest, repeat bool, err error) {
 	key := row.Slots[0]
 	if !k.started {
@@ -134,14 +146,29 @@ func (k *rowKeys) add(row *jsonpick.Scanner, page int, asked []string) (digest r
 	if digest = reduce.DigestOf(jsonpick.Text(key)); !k.unique {
 		return digest, false, nil
 	}
-	if first := k.seen.add(digest, page); first != 0 || k.rule.listing {
-		k.recurs = k.recurs || first == page
-		return digest, first != 0 && first != page, nil
+	entry := keyEntry{digest, int32(page), uint32(maphash.Bytes(rowSeed, row.Slots[0]))}
+	switch first := k.seen.add(entry); {
+	case first.page == entry.page && (first != entry || k.whole || k.rule.listing):
+		k.recurs = true
+		return digest, false, nil
+	case first.page != 0 || k.rule.listing:
+		return digest, first.page != 0, nil
 	}
 	if err := k.allowance.Take(); err != nil {
 		return digest, false, fmt.Errorf("the rows' key %w; row_key: none keeps no keys", err)
 	}
 	return digest, false, nil
+}
+
+// sentTwice reports whether a reply of one page has had this very row before, and
+// the row has its own id. It costs a single digest, as most loads take this path.
+func (k *rowKeys) sentTwice(row []byte, asked []string) bool {
+	digest := maphash.Bytes(rowSeed, row)
+	again := digest == k.previous || (k.seen.count < maxLoneRows && k.seen.add(keyEntry{digest: reduce.Digest{digest}, page: 1}).page != 0)
+	if k.previous = digest; again && !k.started {
+		k.choose(row, asked)
+	}
+	return again && k.unique && !k.whole
 }
 
 // endPage gives up a key that recurred within one page, since it is no key.

@@ -1,7 +1,6 @@
 package source
 
 import (
-	"bytes"
 	"cmp"
 	"slices"
 	"strconv"
@@ -169,7 +168,7 @@ func (r *reader) header(name, text string) {
 	switch m := meaningOf(name, ""); {
 	case m.has(section) && strings.HasPrefix(text, "{") && jsonpick.Valid([]byte(text)) && !r.ignored(name):
 		r.object([]byte(text), 0, near, false)
-	case m.has(failed | partial | more | next | done | last | total | count | pages | limit):
+	case m.has(failed | partial | more | next | done | last | total | count | pages | limit | cursor | token):
 		r.note(m&^state, sign{at: name, value: r.at(definition.Place(name))}, near)
 	}
 }
@@ -197,7 +196,7 @@ func (r *reader) note(m meaning, s sign, in scope) {
 		return
 	}
 	text := jsonpick.Text(s.value)
-	yes, no := bytes.EqualFold(text, []byte("true")), bytes.EqualFold(text, []byte("false"))
+	yes, no := isAnyOf(text, "true", "yes", "y"), isAnyOf(text, "false", "no", "n")
 	// A record's tallies are its own, and a number under a name such as max_errors is a setting.
 	n, _ := wholeNumber(s.value)
 	tally := in != record && !m.has(limit) && (n > 0 || (s.value[0] == '[' && hasContent(s.value)))
@@ -211,7 +210,7 @@ func (r *reader) note(m meaning, s sign, in scope) {
 	case (m == more && isURL(s.value)) || (m.has(next) && !m.has(more) && !yes && !no):
 		r.noteNext(m, s, in)
 	case m.has(more | next):
-		isMore := yes || (tally && m.plain()) || slices.Contains([]string{"1", "Y", "yes", "Yes", "YES"}, string(text))
+		isMore := yes || (tally && m.plain()) || string(text) == "1"
 		r.noteFlag(m, s, in, isMore && (in == near || m != more), no || string(text) == "0")
 	case in != near:
 		if unmistakable && m.has(total) && m.has(noun|pages) && !r.whole {
@@ -232,7 +231,7 @@ func (r *reader) note(m meaning, s sign, in scope) {
 // Under other names, and further off, it must be a flag or a tally that is raised.
 func (r *reader) noteFailure(m meaning, s sign, in scope, raised bool) {
 	if in == near && m.plain() && !m.has(last|limit) {
-		raised = hasContent(s.value) && !harmless.Match(jsonpick.Text(s.value))
+		raised = hasContent(s.value) && !noError.Match(jsonpick.Text(s.value))
 	}
 	if raised && (in == near || (in == aside && m.has(failed))) {
 		r.failed = s
@@ -253,6 +252,8 @@ func (r *reader) noteDetail(m meaning, s sign) {
 	case m.has(section):
 		if link := relNext(s.value); link != nil {
 			r.next = sign{at: s.at, value: link}
+		} else if s.value[0] == '"' && !m.has(several) { // Text under a name such as "info".
+			r.messages = append(r.messages, s)
 		}
 	case s.value[0] == '{' || s.value[0] == '[':
 	case m.has(state):

@@ -44,6 +44,9 @@ func TestSignsInTheEnvelope(t *testing.T) {
 		`"missing_shards":1`:                              "error: /missing_shards",
 		`"numberMatched":2`:                               "error: /numberMatched is 2",
 		`"facets":{"missing":3},"seats_remaining":4`:      tenths(1),
+		`"partial":"yes"`:                                 "error: /partial",
+		`"errors":[{"message":"Price not found"}]`:        "error: a failure at /errors",
+		`"error":"the cache is empty"`:                    "error: a failure at /error",
 		`"errcode":40001`:                                 "error: /errcode",
 		`"_shards":{"total":3,"successful":3,"skipped":1,"failed":0},"timed_out":false`: tenths(1),
 		`"errcode":0,"errmsg":"ok","quota_remaining":9,"hasPreviousPage":true`:          tenths(1),
@@ -109,6 +112,14 @@ func TestOnlyAProofIsAnAbsence(t *testing.T) {
 		{`{"message":"Try later"}`, "rows_optional: true", "error: a message at /message"},
 		{`{"message":"No records found"}`, "rows_optional: true", "absent"},
 		{`{"d":[],"status":"REQUEST_DENIED"}`, "", "error: a failure at /status"},
+		{`{"message":"Access token not found"}`, "rows_optional: true", "error: a message at /message"},
+		{`{"message":"Customer not found"}`, "rows_optional: true", "absent"},
+		{`{"Note":"Come back tomorrow"}`, "rows_optional: true", "error: a message at /Note"},
+		{`{"Information":"This key is for demos"}`, "rows_optional: true", "error: a message at /Information"},
+		{`{"d":[],"error":"index_not_found_exception"}`, "", "error: a failure at /error"},
+		{`{"d":[],"retCode":10002,"retMsg":"invalid request"}`, "", "error: a failure at /retMsg"},
+		{`{"d":[],"status":false}`, "", "error: a failure at /status"},
+		{`{"d":[],"message":"Referrals listed"}`, "", "absent"},
 		{`{"d":[],"code":503}`, "", "error: a failure at /code"},
 		{`{"d":{}}`, "rows_optional: true", "absent"},
 		{`"unavailable"`, "rows_optional: true", "error: nothing at /d"},
@@ -133,6 +144,12 @@ func TestOptionalRowsNeedTheirParent(t *testing.T) {
 		client, _ := counted(t, replying(c.body), "rows: /QueryResponse/Invoice, rows_optional: true, "+c.keys)
 		requireOutcome(t, c.want, outcomeOf(t, client, "x"))
 	}
+}
+
+func TestAParentThatTurnsNullIsNoEnd(t *testing.T) {
+	pages := inTurn(`{"data":{"shop":{"d":[A],"cursor":"a"}}}`, `{"data":{"shop":null}}`)
+	client, _ := counted(t, pages, "rows: /data/shop/d, rows_optional: true, paging: {cursor: {param: c, from: /data/shop/cursor}}")
+	requireOutcome(t, "error: /data/shop held the rows", outcomeOf(t, client, "x"))
 }
 
 func TestRawValues(t *testing.T) {

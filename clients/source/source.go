@@ -55,7 +55,7 @@ type Page struct {
 	URL     string // without the parts that came from variables or replies
 	Status  int
 	Rows    int
-	Dropped int // of Rows, those whose key was on an earlier page
+	Dropped int // of Rows, those that came before
 	Bytes   int64
 	Took    time.Duration
 }

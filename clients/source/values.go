@@ -2,6 +2,7 @@ package source
 
 import (
 	"bytes"
+	"slices"
 	"strconv"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -28,6 +29,10 @@ func hasContent(value []byte) bool {
 	}
 	text := jsonpick.Text(value)
 	return !bytes.EqualFold(text, []byte("false")) && string(text) != "0"
+}
+
+func isAnyOf(text []byte, words ...string) bool {
+	return slices.ContainsFunc(words, func(word string) bool { return bytes.EqualFold(text, []byte(word)) })
 }
 
 // wholeNumber reads a count, which some sources write as a string or as 25.0.
