@@ -2,6 +2,8 @@
 //
 // Only the owner can renew or release it. It can still be lost, to expiry,
 // eviction or a failover, so use it to save work and never for correctness.
+//
+// Unstable: recalc assembles this package, whose API may change in any release.
 package lock
 
 import (

@@ -1,6 +1,8 @@
 // Package reconcile repairs, on a schedule, what requests alone would miss:
 // records of a queue that disagree, work that nobody drains, and dead ids that
 // were forgotten.
+//
+// Unstable: recalc assembles this package, whose API may change in any release.
 package reconcile
 
 import (

@@ -7,6 +7,8 @@
 //   - no row that carries an id counts twice, and a load whose pages shift starts again;
 //   - credentials go to the source's own origin only, and into no error;
 //   - pages, bytes and time are bounded, whatever the source sends.
+//
+// Unstable: recalc assembles this package, whose API may change in any release.
 package source
 
 import (
