@@ -72,7 +72,7 @@ while at <= #ARGV do
   local opens = wasEmpty and waiting > 0
   if opens then openWindow(clock()) end
   if opens and ARGV[3] == '1' and redis.call('EXISTS', wake) == 0 then
-    redis.call('LPUSH', wake, '')
+    redis.pcall('LPUSH', wake, '') -- Polling makes up for a refusal.
     redis.call('PEXPIRE', wake, 250)
   end
   reply[#reply + 1] = opens and 1 or 0

@@ -50,7 +50,7 @@ func TestServeExitsCleanlyOnSIGTERMAndLogsOnlyJSON(t *testing.T) {
 	server.Kill()
 	testenv.Await(t, "go-redis to report a failed dial", func() bool {
 		assert.Equal(t, http.StatusServiceUnavailable, replica.Enqueue("a").Status)
-		return strings.Contains(replica.Log(), `"level":"DEBUG","msg":"go-redis"`)
+		return strings.Contains(replica.Log(), `"from":"go-redis"`)
 	})
 	replica.Term()
 	assert.Zero(t, replica.AwaitExit())

@@ -16,7 +16,7 @@ import (
 // a command's own arguments, so any answer but NOPERM shows that it is granted.
 var trials = []string{
 	"ping", "time", "eval return 0", "evalsha " + strings.Repeat("0", 40) + " 0",
-	"get K", "mget K", "getrange K 0 0", "set K v xx", "del K", "exists K", "type K", "rename K K",
+	"get K", "mget K", "getrange K 0 0", "set K v xx", "del K", "unlink K", "exists K", "type K", "rename K K",
 	"ttl K", "pttl K", "expire K 1", "pexpire K 1", "persist K",
 	"hget K f", "hmget K f", "hgetall K", "hexists K f", "hlen K", "hscan K 0", "hdel K f",
 	"hset K f v unpaired", "hincrby K f not-a-number",
