@@ -12,7 +12,7 @@ import (
 )
 
 type account struct {
-	Loads  int `json:"loads"`
+	Loads  int  `json:"loads"`
 	hidden bool `json:"-"`
 }
 

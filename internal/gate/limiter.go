@@ -99,11 +99,13 @@ func (l *limiter) heldFor() time.Duration { return time.Duration(l.heldUntil.Loa
 // wait returns when a request of the load that began at began may go, or says why it may not.
 func (l *limiter) wait(ctx context.Context, ln lane.Lane, began time.Time, most time.Duration) error {
 	giveUp := time.Now().Add(most)
-	for ctx.Err() == nil {
+	for {
 		l.listen(ctx)
-		if held := l.heldFor(); held > time.Until(giveUp) || held > shortHold && most < endless {
+		switch held := l.heldFor(); {
+		case held <= 0:
+		case held > time.Until(giveUp), held > shortHold && most < endless, ctx.Err() != nil:
 			return noTurn(fmt.Sprintf("the source asked for a pause, for %s more", held.Round(100*time.Millisecond)), held)
-		} else if held > 0 {
+		default:
 			sleep.For(ctx, min(held, newsEvery))
 			continue
 		}
@@ -111,13 +113,12 @@ func (l *limiter) wait(ctx context.Context, ln lane.Lane, began time.Time, most 
 			return nil
 		}
 		if !l.queue(ctx, ln, began, giveUp) {
-			break
+			return noTurn("the source's rate is used up", 0)
 		}
 		if l.heldFor() <= 0 {
 			return nil
 		}
 	}
-	return noTurn("the source's rate is used up", 0)
 }
 
 func noTurn(why string, wait time.Duration) error { return load.Throttle(turnedAway(why), wait) }

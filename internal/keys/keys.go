@@ -47,7 +47,7 @@ func (n Namespace) Validate() error {
 		return fmt.Errorf("IDs %d is no rule; use one such as cache.Text", int(n.IDs))
 	}
 	if n.Version < 0 {
-		return fmt.Errorf("Version %d is negative; use 0 for keys without a version", n.Version)
+		return fmt.Errorf("the Version %d is negative; use 0 for keys without a version", n.Version)
 	}
 	return nil
 }
