@@ -150,6 +150,15 @@ func TestADefinitionCountsFromWhenTheLastOtherHasGone(t *testing.T) {
 	}
 }
 
+func TestAProcessThatOnlyReadsServesNoOlderGeneration(t *testing.T) {
+	each(t, func(f *fixture) {
+		require.Zero(f.t, f.idle().get("a"))
+		f.change("a")
+		require.NoError(f.t, f.idle().Refresh(f.ctx, ""))
+		require.Equal(f.t, 1, f.idle().get("a"))
+	})
+}
+
 func TestAnOldValueFromASnapshotIsNotServed(t *testing.T) {
 	t.Parallel()
 	// stale saves the server while it has a's first value, and then has the second stored.
@@ -182,6 +191,7 @@ func TestAnOldValueFromASnapshotIsNotServed(t *testing.T) {
 		r.stop()
 		f.s.Restart()
 		require.Equal(t, 1, f.stored("a"))
+		f.s.Client.Del(f.ctx, store.Sibling(testenv.QueueKey, "workers")) // or the saved report would pass for the new replica's
 		require.Equal(t, 2, f.start().joined().get("a"))
 	})
 	t.Run("under an ACL without INFO", func(t *testing.T) {

@@ -57,6 +57,9 @@ type Member struct {
 	known atomic.Pointer[known]
 	// mu orders the reads and changes of the record.
 	mu sync.Mutex
+	// caughtUp is when a read last asked for the record itself.
+	caughtUp atomic.Pointer[time.Time]
+	catching sync.Mutex
 }
 
 // known is the latest record, with the numbers that every read needs.
@@ -245,10 +248,29 @@ func (m *Member) Generation() int64 {
 // Verify makes Generation account for any restart of the cache before this call.
 // That costs a round trip only after a new connection.
 func (m *Member) Verify(ctx context.Context) error {
-	if h := m.heart.Load(); h != nil && !h.sure() {
+	h := m.heart.Load()
+	if h == nil || m.Last() == nil {
+		m.catchUp(ctx)
+	}
+	if h != nil && !h.sure() {
 		return h.makeSure(ctx)
 	}
 	return nil
+}
+
+// catchUp reads the record for a member that does not tick, or has yet to, at
+// most as often as a tick would.
+func (m *Member) catchUp(ctx context.Context) {
+	due := func() bool { at := m.caughtUp.Load(); return at == nil || time.Since(*at) > Every }
+	if !due() {
+		return
+	}
+	m.catching.Lock()
+	defer m.catching.Unlock()
+	if due() {
+		_, _ = m.Sync(ctx) // what is known outlasts an outage
+		m.caughtUp.Store(new(time.Now()))
+	}
 }
 
 // Evictions returns a number that grows when the cache evicts keys, or -1 if that is unknown.
