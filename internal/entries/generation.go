@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unsafe"
 
 	"github.com/recalc/recalc/clients/store"
 )
@@ -68,8 +69,11 @@ func (e *Entries) get(ctx context.Context, id string) (entry []byte, err error) 
 		}
 	}
 	found, errs := e.getMany(ctx, []string{id})
-	return []byte(found[0]), errs[0]
+	return bytesOf(found[0]), errs[0]
 }
+
+// bytesOf does not copy an entry, which nothing else has once the store has replied.
+func bytesOf(entry string) []byte { return unsafe.Slice(unsafe.StringData(entry), len(entry)) }
 
 // getMany is get for many ids, in one round trip to each server.
 func (e *Entries) getMany(ctx context.Context, ids []string) (found []string, errs []error) {
@@ -108,9 +112,9 @@ func (e *Entries) fetch(ctx context.Context, ids []string, generation int64) (fo
 		width = 2
 	}
 	keys := make([]string, 0, width*len(ids))
-	for _, id := range ids {
-		if keys = append(keys, e.key(id)); generation != 0 {
-			keys = append(keys, e.markKey(id))
+	for i, key := range e.keys(ids)[:len(ids)] {
+		if keys = append(keys, key); generation != 0 {
+			keys = append(keys, e.markKey(ids[i]))
 		}
 	}
 	var calls []*store.Call

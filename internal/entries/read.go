@@ -48,7 +48,7 @@ func (e *Entries) ReadMany(ctx context.Context, ids []string, source load.Source
 	}
 	found, errs := e.getMany(ctx, cachedIDs)
 	for i, w := range cached {
-		if result, ok := e.judge(ctx, &w, []byte(found[i]), errs[i], readable); ok {
+		if result, ok := e.judge(ctx, &w, bytesOf(found[i]), errs[i], readable); ok {
 			results[w.at] = result
 		} else {
 			missing = append(missing, w)
