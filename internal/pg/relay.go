@@ -14,11 +14,14 @@ import (
 )
 
 // The outbox is polled, since a NOTIFY would make writers commit one at a time.
-// The pause is a quarter of the shortest window, within these bounds.
+// The pause is a quarter of the shortest window, within these bounds. The lower one
+// is busyPoll for busyFor after a poll has found rows, and otherwise idlePoll.
 const (
-	shortestPoll = 40 * time.Millisecond
-	longestPoll  = 250 * time.Millisecond
-	pollTimeout  = 5 * time.Second
+	busyPoll    = 10 * time.Millisecond
+	busyFor     = time.Second
+	idlePoll    = 65 * time.Millisecond
+	longestPoll = 250 * time.Millisecond
+	pollTimeout = 5 * time.Second
 )
 
 // Relay moves one database's changes from its outbox to the aggregates' queues.
@@ -28,6 +31,8 @@ type Relay struct {
 	feeds []*feed
 	// again asks for a poll at once.
 	again chan struct{}
+	// found is when a poll last found rows.
+	found time.Time
 	// largeTurn lets one large change be relayed at a time, so that a connection is left for small ones.
 	largeTurn sync.Mutex
 }
@@ -81,11 +86,14 @@ type slot struct {
 func (r *Relay) poll(ctx context.Context) time.Duration {
 	var feeds []*feed
 	var ids []int64
-	pause := longestPoll
+	pause, shortest := longestPoll, idlePoll
+	if time.Since(r.found) < busyFor {
+		shortest = busyPoll
+	}
 	for _, f := range r.feeds {
 		if window, relayable := f.pace(); relayable {
 			feeds, ids = append(feeds, f), append(ids, f.ruleIDs...)
-			pause = min(pause, max(window/4, shortestPoll))
+			pause = min(pause, max(window/4, shortest))
 		}
 	}
 	if len(feeds) == 0 {
@@ -95,6 +103,9 @@ func (r *Relay) poll(ctx context.Context) time.Duration {
 	defer cancel()
 	rows, _ := r.db.relay.Query(call, "select * from recalc.waiting($1)", ids)
 	waiting, err := pgx.CollectRows(rows, pgx.RowToStructByPos[slot])
+	if len(waiting) > 0 {
+		r.found = time.Now()
+	}
 	for _, f := range feeds {
 		f.noteError(ctx, slot{}, err)
 		for _, l := range f.lanes {

@@ -132,7 +132,7 @@ func TestPostgresFreesTheRowsOfAFrozenReplica(t *testing.T) {
 	held.AwaitCaught()
 	frozen.Freeze()
 	s.Start()
-	within(t, 5*time.Second, testenv.Await(t, "another replica to relay the row", func() bool { return s.holds(1, 7) }), "taking over")
+	within(t, 6*time.Second, testenv.Await(t, "another replica to relay the row", func() bool { return s.holds(1, 7) }), "taking over")
 }
 
 // onPath returns a PATH that has recalc and PostgreSQL's programs first.
