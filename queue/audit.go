@@ -17,8 +17,8 @@ var auditScript = newScript(movesLua, auditLua)
 // A key of the wrong type is renamed to the queue's "misplaced" key, for a week.
 func (q *Queue) Audit(ctx context.Context) (int, error) {
 	keys := append(slices.Clip(q.keys), store.Sibling(q.cfg.Key, "misplaced"))
-	if held, err := q.cfg.Store.Command("exists", q.keys).Run(ctx).Int(); held == 0 {
-		return 0, err
+	if q.atRest(ctx) {
+		return 0, nil
 	}
 	repairs := 0
 	for _, hash := range []string{"running", "failures", "batches"} {
@@ -34,4 +34,13 @@ func (q *Queue) Audit(ctx context.Context) (int, error) {
 		}
 	}
 	return repairs, nil
+}
+
+// atRest reports whether the queue has no key but its settings, and those are a hash.
+func (q *Queue) atRest(ctx context.Context) bool {
+	settings := store.Sibling(q.cfg.Key, "settings")
+	others := q.cfg.Store.Command("exists", slices.DeleteFunc(slices.Clone(q.keys), func(key string) bool { return key == settings }))
+	err := store.Run(ctx, others, q.cfg.Store.Command("hlen", []string{settings}))
+	held, _ := others.Int()
+	return err == nil && held == 0
 }
