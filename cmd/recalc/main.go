@@ -7,13 +7,9 @@ import (
 	"os/signal"
 	"syscall"
 	_ "time/tzdata" // Schedules name time zones, and the image has no zone files.
-
-	"github.com/redis/go-redis/v9/logging"
 )
 
 func main() {
-	// go-redis would print a line for every failed dial. The store logs each outage once.
-	logging.Disable()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// The first signal starts a clean shutdown; a second one ends the process at once.
 	context.AfterFunc(ctx, stop)
