@@ -56,8 +56,11 @@ local function notFailing(ids)
       if lane == 'live' or not redis.call('ZSCORE', retrying, id) then redis.call('ZADD', retrying, now, id) end
       redis.call('ZADD', requested, 'NX', asked, id)
       revive(id, record)
-    else
+    elseif lane == 'live' then
       if record then redis.call('ZREM', retrying, id) end
+      rest[#rest + 1] = id
+    elseif not (record and redis.call('ZSCORE', retrying, id)) then
+      -- A retrying id stays there, or a posted change could sink to the background lane.
       rest[#rest + 1] = id
     end
   end

@@ -115,6 +115,16 @@ func TestAPostedIDLeavesTheBackgroundLane(t *testing.T) {
 	})
 }
 
+func TestAPassCannotPullAPostedIDIntoTheBackgroundLane(t *testing.T) {
+	each(t, func(f fixture) {
+		f.settle(f.running("a"), queue.Excused)
+		f.settle(f.claim(1), queue.Excused)
+		f.background("a")
+		f.settle(f.claimFrom(lane.Background, 1), queue.Back)
+		f.requireState("a", status.Retrying)
+	})
+}
+
 func TestABackgroundIDThatIsRunningRunsAgain(t *testing.T) {
 	each(t, func(f fixture) {
 		c := f.running("a")
