@@ -293,7 +293,8 @@ func TestAStoreThatIsTooSmallIsNamedAndNotRefilledInALoop(t *testing.T) {
 	require.NoError(t, err)
 	server := f.s.Nodes()[0]
 	used, _ := strconv.Atoi(server.Info("memory", "used_memory"))
-	server.Do("config", "set", "maxmemory", used+3<<20, "maxmemory-policy", "volatile-lru")
+	server.Do("config", "set", "maxmemory-policy", "volatile-lru")
+	server.Do("config", "set", "maxmemory", used+3<<20)
 	r := (&replica{Typed: &recalc.Typed[int]{Aggregate: a}, f: f}).run()
 
 	testenv.Await(t, "the warning", func() bool { return r.warning("store_too_small") != "" })
