@@ -71,7 +71,7 @@ func TestTheBackfillGuideWorksFromStartToEnd(t *testing.T) {
 	// redis-cli needs the user to be named.
 	url := strings.Replace(testenv.Real(t, testenv.On(testenv.Standalone)).URL(), "//:", "//default:", 1)
 	sh := startGuideShell(t, dir, []string{
-		"PATH=" + dir, "SHOP_URL=" + source.URL, "CACHE_URL=" + url, "JWT_SECRET=" + testenv.Secret, "LOG_LEVEL=error",
+		"PATH=" + dir, "SHOP_URL=" + source.URL, "CACHE_URL=" + url, "JWT_SECRET=" + testenv.Secret, "LOGGER_LEVEL=error",
 		"HOST=127.0.0.1", fmt.Sprintf("PORT=%d", free.Addr().(*net.TCPAddr).Port),
 		"BATCH_DELAY_SECONDS=0.1", "MAX_STALE_SECONDS=0.5", deadline(slack),
 	})
