@@ -140,7 +140,7 @@ func (p *pass) readPage(resp *http.Response) (err error) {
 			return err
 		}
 	}
-	p.keys.active = p.keys.active || page.link != "" || rule.Paging.Style > definition.PagingNone || rule.RowKey != ""
+	p.keys.paged = p.keys.paged || page.link != "" || rule.Paging.Style > definition.PagingNone || rule.RowKey != ""
 	if p.body.reader, err = unpacked(resp); err != nil {
 		return fmt.Errorf("unpacking the reply: %w", err)
 	}
@@ -153,7 +153,7 @@ func (p *pass) readPage(resp *http.Response) (err error) {
 	var other []byte // what stands in place of an array
 	if !page.array {
 		other = jsonpick.Find(page.envelope, rule.Rows)
-		if page.array = isList(other) && (!rule.raw || p.keys.active); page.array {
+		if page.array = isList(other) && (!rule.raw || p.keys.paged); page.array {
 			if err := p.readList(other); err != nil {
 				return err
 			}

@@ -79,10 +79,10 @@ func TestABodyShorterThanItsLengthFails(t *testing.T) {
 	requireOutcome(t, "error: cut off", outcomeOf(t, c, "x"))
 }
 
-func TestMemoryDoesNotGrowWithTheRows(t *testing.T) {
+func TestMemoryDoesNotGrowWithRowsThatHaveNoID(t *testing.T) {
 	var block []byte
 	for id := range 20_000 {
-		block = fmt.Appendf(block, `{"id":"p-%06d","v":0.1,"name":"a name"},`, id)
+		block = fmt.Appendf(block, `{"ref":"p-%06d","v":0.1,"name":"a name"},`, id)
 	}
 	parts := []io.Reader{strings.NewReader("[")}
 	for range 50 {

@@ -26,7 +26,7 @@ type page struct {
 	whole     bool   // it had another value in their place
 
 	rows, repeats int    // all its rows, and those that came before
-	seam          int    // of the repeats, those that hold the cursor that was sent
+	atCursor      int    // those that hold the cursor that was sent, and are not known to be new
 	digest        uint64 // of its rows, in any order
 	varied        bool   // they are not all alike
 }

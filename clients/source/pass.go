@@ -51,6 +51,7 @@ type pass struct {
 type memory struct {
 	stream *jsonpick.Stream
 	keys   keySet
+	log    digestLog
 }
 
 // run passes the rows of every page to the sink. Unless it returns nil, they are not all of them.
@@ -58,8 +59,9 @@ func (p *pass) run(ctx context.Context) error {
 	memory := p.rule.memories.Get().(*memory)
 	defer p.rule.memories.Put(memory)
 	defer memory.keys.reset()
+	defer memory.log.reset()
 	defer p.keys.allowance.Release()
-	p.stream, p.keys.seen = memory.stream, &memory.keys
+	p.stream, p.keys.seen, p.keys.log = memory.stream, &memory.keys, &memory.log
 	for next := p.start(); next.url != nil; {
 		err := p.fetch(ctx, next)
 		if status, _ := errors.AsType[statusError](err); errors.Is(err, errNoRows) || (p.expectEnd != silent && slices.Contains(pastTheEnd, int(status)) && !load.RefusalOf(err).Throttled) {
@@ -165,7 +167,7 @@ func (p *pass) checkStatus() error {
 // checkRepeats looks for rows that came before, and for a whole page that did.
 func (p *pass) checkRepeats() error {
 	page := &p.page
-	if page.rows == 0 || !p.keys.active {
+	if page.rows == 0 || !p.keys.paged {
 		return nil
 	}
 	if p.digests == nil {
@@ -176,13 +178,17 @@ func (p *pass) checkRepeats() error {
 	// Rows without ids that are all alike may truly recur, so there the source's links or total decide.
 	alike := page.rows > 1 && !page.varied && page.repeats == 0 && (!p.counting() || p.kept <= p.firstTotal.number)
 	// Under an inclusive cursor, each page starts with the rows that ended the one before.
-	inclusive := page.repeats > 0 && page.repeats == page.seam
+	inclusive := page.repeats > 0 && page.repeats == page.atCursor
+	// Rows without a sure key cannot be dropped, but may still show that the pages overlap.
+	overlap := p.keys.log.turn() || (page.atCursor > page.repeats && !p.rule.NoRowKey)
 	switch {
 	case earlier != 0 && !alike && (!inclusive || page.rows > 1):
 		p.shift("the rows are those of page %d again; check that the source reads the paging param, and that rows include their ids", earlier)
 		if p.repeatedPages++; p.repeatedPages > maxRepeatedPages {
 			return errors.New(p.shifted.Error()) // This is no shift, but a listing that gets nowhere.
 		}
+	case overlap:
+		p.shift("a page starts with the rows that ended the one before; %s", p.overlapFix())
 	case page.repeats == 0 || inclusive:
 	case p.rule.RowKey != "":
 		p.overlap = true
@@ -233,7 +239,7 @@ func (p *pass) checkWhole() error {
 			cause = fmt.Errorf("%w, or %w", cause, errShifted)
 		}
 		return fmt.Errorf("%w: %s is %d, and %d rows were read; %s; if it does not count the rows that are sent, add total: none", cause, total.at, total.number, rows, fix)
-	case total.found() && total.number < rows && rule.RowKey == "" && (rule.Total != "" || (p.trueTotal && !p.keys.unique)):
+	case total.found() && total.number < rows && rule.RowKey == "" && (rule.Total != "" || (p.trueTotal && !p.keys.unique())):
 		return fmt.Errorf("%w: %d rows were read, and %s is only %d; if the source repeats rows by design, add row_key", errShifted, rows, total.at, total.number)
 	case !total.found() && rule.Total != "":
 		return fmt.Errorf("the reply has no count at %s; correct total", rule.Total)

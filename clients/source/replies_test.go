@@ -232,3 +232,22 @@ func TestNoSecretInALinkIsShown(t *testing.T) {
 		}
 	}
 }
+
+func TestARepeatAnywhereInOnePageIsSeen(t *testing.T) {
+	t.Parallel()
+	const fields = `"note":"more than the start of a row","v":0.1`
+	rows := newTable(3000, fields)
+	for _, c := range []struct {
+		last, want string
+		calls      int // of two loads
+	}{
+		{`{"id":7,` + fields + "}", tenths(3001), 2},
+		{rows[1500], "error: same /id came twice", 3},
+		{strings.Replace(rows[1500], "row", "line", 1), tenths(3001), 3},
+	} {
+		client, calls := counted(t, replying("["+strings.Join(rows, ",")+","+c.last+"]"), "")
+		requireOutcome(t, c.want, outcomeOf(t, client, "x"))
+		requireOutcome(t, c.want, outcomeOf(t, client, "x"))
+		require.Equal(t, c.calls, *calls, c.last)
+	}
+}

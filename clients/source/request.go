@@ -68,9 +68,10 @@ type endpoint struct {
 	emptyOn204 bool
 	absentOn   []int
 
-	longest    atomic.Int64 // the most rows that a page has had
-	pageTotals atomic.Bool  // a total has been seen to count only its page
-	memories   sync.Pool
+	longest     atomic.Int64 // the most rows that a page has had
+	pageTotals  atomic.Bool  // a total has been seen to count only its page
+	startsRecur atomic.Bool  // rows of one page have been seen to start alike
+	memories    sync.Pool
 }
 
 func newEndpoint(def *definition.Endpoint, cfg Config, transport http.RoundTripper) (*endpoint, error) {

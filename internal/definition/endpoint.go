@@ -54,6 +54,16 @@ type Layout struct {
 	Filtered        []int // the slots that are named like the filter on the id, the likeliest first
 }
 
+// Picks reports whether the definition reads a member of the rows.
+func (l *Layout) Picks(member Pointer) bool {
+	for slot := 1; slot < l.Picker.Slots(); slot++ {
+		if l.Picker.Pointer(slot) == member {
+			return true
+		}
+	}
+	return false
+}
+
 // PagingStyle is how the page after this one is asked for.
 type PagingStyle int
 
