@@ -2,22 +2,23 @@ package source
 
 import (
 	"net/http"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 )
 
 func TestExampleWebhooksFindTheirIDs(t *testing.T) {
-	for name, c := range map[string]struct{ event, id string }{
+	for name, c := range map[string]struct{ event, ids string }{
 		"stripe":         {`{"type":"charge.updated","data":{"object":{"id":"ch_1","customer":"cus_7"},"previous_attributes":{"customer":null}}}`, "cus_7"},
-		"github":         {`{"action":"opened","issue":{"id":1},"repository":{"id":2,"name":".github"}}`, ".github"},
+		"github":         {`{"action":"transferred","changes":{"new_issue":{"id":3},"new_repository":{"id":4,"name":"shop"}},"issue":{"id":1},"repository":{"id":2,"name":".github"}}`, ".github shop"},
 		"github-graphql": {`{"action":"closed","pull_request":{"id":1},"repository":{"id":2,"name":"shop"}}`, "shop"},
 		"shopify":        {`{"id":1,"customer":{"id":7,"admin_graphql_api_id":"gid:\/\/shopify\/Customer\/7"}}`, "gid://shopify/Customer/7"},
 	} {
 		def := example(t, name, "http://source.invalid")
 		event, err := def.Webhook.Read([]byte(c.event), def.IDRule())
 		require.NoError(t, err)
-		require.Equal(t, []string{c.id}, event.IDs, name)
+		require.Equal(t, strings.Fields(c.ids), event.IDs, name)
 	}
 }
 

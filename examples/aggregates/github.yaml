@@ -13,7 +13,7 @@ aggregates:
       issues: {op: count, where: {/pull_request/url: null}, optional: true}
       pullRequests: {op: count, of: /pull_request, optional: true}
       comments: {op: sum, of: /comments}
-      authors: {op: distinct, of: /user/login}
+      authors: {op: distinct, of: /user/login, optional: true} # user may be null
     empty: zero
     webhook: # subscribe to issues, issue comments and pull requests
       verify: github

@@ -1,6 +1,6 @@
 # yaml-language-server: $schema=../../internal/definition/schema.json
 # Shopify's Admin GraphQL API. An id is like gid://shopify/Customer/7. The token needs
-# read_customers and read_all_orders: with only read_orders, Shopify shows the last 60 days.
+# read_customers, read_orders and read_all_orders. Without the last, Shopify shows the last 60 days.
 service: shop
 aggregates:
   customerSpend:
@@ -30,7 +30,8 @@ aggregates:
       orders: {op: count, where: {/test: false}}
       paid: # received, less refunded
         {op: sum, of: /netPaymentSet/shopMoney/amount, by: /netPaymentSet/shopMoney/currencyCode, where: {/test: false}}
-    webhook: # subscribe to orders/create and orders/updated. A deleted order names no customer, so the sweep finds it.
+    # The sweep repairs what no event names: the customer of a deleted order, and the one that an order had before.
+    webhook: # subscribe to orders/create and orders/updated
       verify: shopify
       secret: ${SHOPIFY_CLIENT_SECRET}
       ids: /customer/admin_graphql_api_id

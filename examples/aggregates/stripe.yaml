@@ -17,7 +17,7 @@ aggregates:
       captured: {op: sum, of: /amount_captured, where: *paid, by: /currency}
       refunded: {op: sum, of: /amount_refunded, where: *paid, by: /currency}
     empty: zero
-    webhook: # subscribe to charge.succeeded, charge.captured, charge.refunded and charge.updated
+    webhook: # subscribe to charge.succeeded, charge.failed, charge.captured, charge.refunded and charge.updated
       verify: stripe
       secret: ${STRIPE_WEBHOOK_SECRET}
       ids: [/data/object/customer, /data/previous_attributes/customer]
