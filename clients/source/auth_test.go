@@ -164,7 +164,7 @@ func TestCredentialsStayOnTheOriginAndOutOfErrors(t *testing.T) {
 		{replying(`{"d":[]}`, "Link", "<"+elsewhere+"?key=hunter2>; rel=next"), bearer, "next page leads to"},
 		{replying(`{"d":[],"next":"` + strings.TrimPrefix(elsewhere, "http:") + `"}`), bearer, "/next leads to"},
 		{replying(`{"d":[],"next":"http://%zz/hunter2"}`), bearer, "not a valid URL"},
-		{inTurn(`{"d":[],"next":"/b?key=hunter2&access_token=granted&page=2"}`, "404"), bearer, "GET /***?key=***&access_token=***&page=***"},
+		{inTurn(`{"d":[],"next":"/b?key=hunter2&access_token=granted&page=2"}`, "404"), bearer, "GET /***?key=***&***&page=***"},
 		{echo, bearer, "GET /***/x?key=***: the source answered 401"},
 		{echo, oauth2Keys(serve(t, echo)), "token_url answered 401 invalid_client"},
 		{echo, oauth2Keys(serve(t, redirect)), "token_url answered 307"},

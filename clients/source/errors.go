@@ -36,8 +36,8 @@ func (p *pass) explain(err error) error {
 	return fmt.Errorf("%s %s: %w", p.rule.method, shown, excuseCrowding(err))
 }
 
-// shown returns the present request's path and query, with only those segments
-// and values that the file wrote. A reply may repeat a credential in any encoding.
+// shown returns the present request's path and query, with only those segments,
+// names and values that the file wrote. A reply may repeat a credential in any encoding.
 func (p *pass) shown() string {
 	written, u := p.rule.URL.Show(p.ids...), p.asked.url
 	if u == p.first {
@@ -59,13 +59,19 @@ func (p *pass) shown() string {
 		case pair == "":
 		case slices.Contains(strings.Split(query, "&"), pair), p.counting() && value == string(p.asked.position):
 			pairs = append(pairs, pair)
-		case strings.Trim(value, "=") == "": // It may be a credential with no name.
-			pairs = append(pairs, definition.Hidden)
-		default:
+		case strings.Contains("&"+query, "&"+name+"="), name == p.rule.Paging.Param, commonParam(name):
 			pairs = append(pairs, name+"="+definition.Hidden)
+		default: // The name may be a credential too.
+			pairs = append(pairs, definition.Hidden)
 		}
 	}
 	return strings.TrimSuffix(path+"?"+strings.Join(pairs, "&"), "?")
+}
+
+// commonParam reports whether a name has nothing but known words of paging, as page_token has.
+func commonParam(name string) bool {
+	m := meaningOf(name, "")
+	return m.plain() && m.has(paged|cursor|limit)
 }
 
 // statusError is a reply whose status is not a success.

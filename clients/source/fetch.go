@@ -170,10 +170,8 @@ func (p *pass) readPage(resp *http.Response) (err error) {
 		return err
 	case page.whole:
 		return p.readWhole(other)
-	case p.expectEnd == stated && page.doubt() == nil:
-		return nil
 	}
-	return page.checkNoRows(rule, p.kept)
+	return p.checkNoRows()
 }
 
 func (p *pass) readList(object []byte) error {

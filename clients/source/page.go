@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/recalc/recalc/internal/jsonpick"
 	"github.com/recalc/recalc/internal/reduce"
@@ -35,14 +34,17 @@ var (
 	// noError matches what sources write in an error's place when there is none.
 	noError = regexp.MustCompile(`(?i)^(ok|success\w*|none|20[04]|no.?errors?)\.?$`)
 	// harmless matches a status or a message that reports success, or that there are no rows.
-	harmless = regexp.MustCompile(noError.String() + `|^((\w+ (is )?)?empty([ _]\w+)?|(\w+[ _])?not.?found|(zero|no).?(errors?|results?|data|records?|rows?|more|match\w*|content)\b.*|no \w+ found)\.?$`)
+	harmless = regexp.MustCompile(noError.String() + `|^(true|done|completed?|finished|(\w+ (is )?)?empty([ _]\w+)?|(\w+[ _])?not.?found|(zero|no).?(errors?|results?|data|records?|rows?|more|match\w*|content)\b.*|no \w+ found)\.?$`)
 	// failing matches a status that reports a failure, even beside rows.
 	failing = regexp.MustCompile(`(?i)^(error|fail)$|partial`)
 	// refusing matches a status or a message that does so if there are no rows.
-	refusing = regexp.MustCompile(`(?i)error|(\b|_)err|fail|denied|invalid|unauthori|forbidden|time.?out|unavailable|limit|not.?ok|^false$|^[45]\d\d$|^-\d`)
+	refusing = regexp.MustCompile(`(?i)error|(\b|_)err|fail|denied|invalid|unauthori|forbidden|time.?out|unavailable|limit|pending|running|progress|processing|queued|busy|not.?(ok|ready)|^false$|^[45]\d\d$|^-\d`)
 	// queryFault matches those of GraphQL's messages that quote nothing but the query and the schema.
 	queryFault = regexp.MustCompile(`^(Cannot query field|Unknown (argument|type|fragment)|Field ['"]|Syntax Error|Variable "\$\w+" of (required )?type)`)
 )
+
+// empty reports whether the page has neither rows nor a value in their place.
+func (p *page) empty() bool { return p.rows == 0 && !p.whole }
 
 // check fails a page that lacks what the file requires, or that reports its own failure.
 func (p *page) check(e *endpoint) error {
@@ -54,7 +56,7 @@ func (p *page) check(e *endpoint) error {
 			p.failed = status
 		}
 	}
-	if p.rows == 0 && !p.whole && !p.failed.found() {
+	if p.empty() && !p.failed.found() {
 		for _, s := range slices.Concat(p.messages, p.statuses) {
 			if text := jsonpick.Text(s.value); refusing.Match(text) && !harmless.Match(text) {
 				p.failed = s
@@ -102,39 +104,6 @@ func queryError(envelope []byte) string {
 	return ""
 }
 
-// checkNoRows decides whether a page with null or nothing at rows proves that
-// there are none. read is the number of rows on the pages before it.
-func (p *page) checkNoRows(e *endpoint, read int) error {
-	parent := parentOf(e.Rows)
-	switch {
-	case p.total.found() && p.total.number == read:
-	case !e.RowsOptional || (p.envelope[0] != '{' && jsonpick.Find(p.envelope, e.Rows) == nil):
-		return fmt.Errorf("the reply has nothing at %s; %s", e.Rows, p.rowsFix("correct rows, or if that is how the source says there are none, add rows_optional: true"))
-	case p.number > 1 && jsonpick.Blank(jsonpick.Find(p.envelope, parent)) && reaches(p.envelope, parent):
-		return fmt.Errorf("%w: %s held the rows of the page before, and is gone", errShifted, parent)
-	case len(e.Require) > 0:
-	case !reaches(p.envelope, parent):
-		return fmt.Errorf("the reply has no %s, which should hold the rows; if the source leaves it out when there are none, say with require what a good reply shows", parent)
-	default:
-		return p.doubt()
-	}
-	return nil
-}
-
-func parentOf(pointer jsonpick.Pointer) jsonpick.Pointer {
-	return pointer[:max(strings.LastIndexByte(string(pointer), '/'), 0)]
-}
-
-// doubt fails a page that has a message in place of its rows.
-func (p *page) doubt() error {
-	for _, message := range p.messages {
-		if hasContent(message.value) && !harmless.Match(jsonpick.Text(message.value)) {
-			return fmt.Errorf("the reply has no rows, and a message at %s; %s", message.at, orIgnore(message))
-		}
-	}
-	return nil
-}
-
 // failure returns what a page under 200 says of its failure, or in place of its rows.
 func (p *page) failure(failed bool) []byte {
 	if !failed && (p.array || p.whole) {
@@ -145,28 +114,6 @@ func (p *page) failure(failed bool) []byte {
 		text = append(text, s.value...)
 	}
 	return text
-}
-
-// reaches reports whether a document has an object at pointer, or says with a
-// null on the way that there is none. At the top level, null is how failures look.
-func reaches(document []byte, pointer jsonpick.Pointer) bool {
-	for depth, step := range pointer.Steps() {
-		if document = jsonpick.Find(document, jsonpick.Pointer("").Child(step)); string(document) == "null" {
-			return depth > 0
-		}
-	}
-	return len(document) > 0 && (document[0] == '{' || document[0] == '[' || string(document) == "null")
-}
-
-// rowsFix points to the array that the reply does have, if any.
-func (p *page) rowsFix(otherwise string) string {
-	switch {
-	case p.list.number > 0:
-		return "if its rows are at " + p.list.at + ", set rows to that; else " + otherwise
-	case p.envelope[0] == '[':
-		return "it is an array itself, so remove rows"
-	}
-	return otherwise
 }
 
 // errShifted marks a pass over pages that changed while they were read.

@@ -69,9 +69,13 @@ func (p *pager) at(position []byte) request {
 // follow returns the request after p.page, which has no URL if the rule has come to its end.
 func (p *pager) follow() (next request, err error) {
 	rule, page := &p.rule.Paging, &p.page
-	if flag := page.at(rule.More); hasContent(flag) {
+	switch flag := page.at(rule.More); {
+	case flag == nil:
+	case jsonpick.Blank(flag): // A flag that is null may be unknown as well as false.
+		page.end = max(page.end, hinted)
+	case saysMore(flag):
 		page.more, page.end = sign{at: string(rule.More)}, silent
-	} else if flag != nil {
+	default:
 		page.end = stated
 		return next, nil
 	}
@@ -98,7 +102,8 @@ func (p *pager) follow() (next request, err error) {
 }
 
 // unlessAsked ends the rows at a page that leads to itself and cannot be hiding
-// more, as the last page does under an inclusive cursor. Any other circle fails.
+// more, as the last page does under an inclusive cursor. A scroll, whose place the
+// source keeps, is followed where a total would show a lost page. Any other circle fails.
 func (p *pager) unlessAsked(next request) (request, error) {
 	page, digest := &p.page, next.digest()
 	if p.seen == nil {
@@ -108,11 +113,12 @@ func (p *pager) unlessAsked(next request) (request, error) {
 	p.seen[present] = true
 	short := page.rows < p.longest || page.rows == 1
 	switch {
+	case digest == present && page.rows > page.repeats && page.total.number > page.rows && page.end != stated:
 	case digest == present && (page.rows == 0 || page.end != silent || (short && page.repeats > 0)):
 		page.end = stated
 		return request{}, nil
 	case p.seen[digest]:
-		return request{}, errors.New("the next page is one that was read before; check paging, and that the source reads its param")
+		return request{}, errors.New("the next page is one that was read before; check paging, and that the source reads its param; a cursor that stays the same by design needs total")
 	}
 	return next, nil
 }
@@ -203,21 +209,11 @@ func (p *pager) needsNoConfirming() bool {
 	case met && p.rule.Total != "":
 		return true
 	case page.end == stated || (page.end == hinted && p.promised):
-		return page.rows < max(size, p.rule.askedSize)
+		return page.rows < max(size, p.rule.asked.rows)
 	}
 	// A total may count only its page, and then one that the server cut would always meet it.
 	countsAll := page.total.firm || page.number > 1 || (page.size.found() && meaningOf(page.total.at, "").has(total))
 	return met && page.rows < size && countsAll && !p.rule.pageTotals.Load()
-}
-
-// sizeAskedBy returns the page size in a URL's query, or 0.
-func sizeAskedBy(u *url.URL) (rows int) {
-	for name, values := range u.Query() {
-		if m := meaningOf(name, ""); m.plain() && m.has(limit|size) {
-			rows, _ = wholeNumber([]byte(values[0]))
-		}
-	}
-	return rows
 }
 
 // expect notes what the page leads one to expect of the next.

@@ -68,7 +68,7 @@ func TestAFailedLaterPageFailsTheID(t *testing.T) {
 				api.answer(newTable(25, `"v":0.1`), w, r)
 			})
 			c := connect(t, summing(t, base, api.rows+", absent_on: [404, 204], "+api.paging))
-			require.Regexp(t, fmt.Sprintf("^error: page 3, .* answered %d [A-Za-z ]+$", status), outcomeOf(t, c, "x"), name)
+			require.Regexp(t, fmt.Sprintf("^error: page 3, .* answered %d [A-Za-z ]+(; .* add end_on: .*)?$", status), outcomeOf(t, c, "x"), name)
 		}
 	}
 }
@@ -127,7 +127,19 @@ func TestPagingStories(t *testing.T) {
 		{"404 once the count is met", byPage, tenths(2), []string{`{"count":2,"d":[A,B]}`, "404"}},
 		{"404 short of the count", byPage, "error: 404", []string{`{"count":3,"next":null,"d":[A,B]}`, "404"}},
 		{"404 short of the pages", byPage, "error: 404", []string{`{"total_pages":2,"last":true,"d":[A,B]}`, "404"}},
-		{"404 with no count", byPage, "error: 404", []string{`{"d":[A,B]}`, "404"}},
+		{"404 with no count", byPage, "error: add end_on: [404]", []string{`{"d":[A,B]}`, "404"}},
+		{"end_on names the end", "paging: {page: {param: p, start: 1, end_on: [204]}}", tenths(2), []string{`{"d":[A,B]}`, "204"}},
+		{"end_on names no other status", "paging: {page: {param: p, start: 1, end_on: [204]}}", "error: 404", []string{`{"d":[A,B]}`, "404"}},
+		{"end_on short of the count", "paging: {page: {param: p, start: 1, end_on: 404}}", "error: 404", []string{`{"d":[A,B],"total":3}`, "404"}},
+		{"a null flag beside a cursor", "paging: {cursor: {param: c, from: /cursor, more: /go}}", tenths(2), []string{`{"d":[A],"cursor":1,"go":null}`, `{"d":[B],"go":null}`}},
+		{"a null flag on every page", "paging: {page: {param: p, start: 1, more: /go}}", tenths(2), []string{`{"d":[A],"go":null}`, `{"d":[B],"go":null}`, "404"}},
+		{"a flag in words", "paging: {cursor: {param: c, from: /cursor, more: /go}}", tenths(2), []string{`{"d":[A],"cursor":1,"go":"NOT_FINISHED"}`, `{"d":[B],"cursor":2,"go":"NO_MORE_RESULTS"}`, "500"}},
+		{"the next page is -1", byPage, tenths(3), []string{`{"d":[A,B],"nextPage":2}`, `{"d":[C],"nextPage":-1}`, "500"}},
+		{"a cursor of -1 is refused", "paging: {cursor: {param: c, from: /nextPage}}", tenths(2), []string{`{"d":[A,B],"nextPage":-1}`, "400"}},
+		{"a cursor of -1 starts over", "paging: {cursor: {param: c, from: /nextPage}}", tenths(3), []string{`{"d":[A,B],"nextPage":2}`, `{"d":[C],"nextPage":-1}`, `{"d":[A,B],"nextPage":2}`}},
+		{"a cursor of -1 is real", "paging: {cursor: {param: c, from: /next_id}}", tenths(3), []string{`{"d":[A,B],"next_id":-1}`, `{"d":[C]}`}},
+		{"a later page has something in place of rows", byPage + ", rows_optional: true", "error: /__type in place of its rows", []string{`{"d":[A],"kind":"list"}`, `{"__type":"Oops"}`}},
+		{"a later page has what the first had", byPage + ", rows_optional: true", tenths(1), []string{`{"d":[A],"kind":"list"}`, `{"kind":"list"}`}},
 		{"the last page repeats for ever", byPage, "error: those of page 2 again", []string{`{"d":[A,B]}`, `{"d":[C]}`}},
 		{"an ignored param and rows without ids", byPage, "error: again", []string{`{"total":4,"d":[V,V]}`}},
 		{"a linked page repeats", byNext, "error: those of page 1 again", []string{`{"d":[A,B],"next":"?2"}`, `{"d":[B,A]}`}},

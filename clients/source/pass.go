@@ -39,9 +39,11 @@ type pass struct {
 	firstTotal    sign
 	trueTotal     bool // it is more than a page's own count
 	firstStatuses []sign
+	firstEnvelope []byte         // under rows_optional
 	digests       map[uint64]int // of pages, to their numbers
 	repeatedPages int
 
+	mayEnd  bool   // nothing so far shows that rows are missing
 	shifted error  // the first sign that the pages changed
 	overlap bool   // row_key has dropped rows
 	course  uint64 // a digest of all pages, in order
@@ -64,17 +66,32 @@ func (p *pass) run(ctx context.Context) error {
 	p.stream, p.keys.seen, p.keys.log = memory.stream, &memory.keys, &memory.log
 	for next := p.start(); next.url != nil; {
 		err := p.fetch(ctx, next)
-		if status, _ := errors.AsType[statusError](err); errors.Is(err, errNoRows) || (p.expectEnd != silent && slices.Contains(pastTheEnd, int(status)) && !load.RefusalOf(err).Throttled) {
-			return nil
-		}
-		if err == nil {
-			next, err = p.turn()
-		}
 		if err != nil {
+			return p.unlessAtTheEnd(err)
+		}
+		if next, err = p.turn(); err != nil {
 			return p.explain(err)
 		}
 	}
-	return nil
+	return p.checkFullPage(ctx)
+}
+
+// unlessAtTheEnd returns a page's error, or nil if its status is the end of the rows.
+func (p *pass) unlessAtTheEnd(err error) error {
+	status, _ := errors.AsType[statusError](err)
+	switch {
+	case errors.Is(err, errNoRows):
+		return nil
+	case !p.mayEnd || load.RefusalOf(err).Throttled:
+	case slices.Contains(p.rule.Paging.EndOn, int(status)):
+		return nil
+	case !slices.Contains(pastTheEnd, int(status)):
+	case p.expectEnd != silent:
+		return nil
+	default:
+		err = fmt.Errorf("%w; if that is how the source answers past its last page, add end_on: [%d] to the paging rule", err, int(status))
+	}
+	return p.explain(err)
 }
 
 // pastTheEnd has the statuses with which sources refuse the page after their last.
@@ -108,7 +125,11 @@ func (p *pass) turn() (request, error) {
 	if int64(page.rows) > p.rule.longest.Load() {
 		p.rule.longest.Store(int64(page.rows))
 	}
-	if p.expect(); p.expectEnd != silent && p.checkWhole() != nil {
+	if page.number == 1 && p.rule.RowsOptional {
+		p.firstEnvelope = bytes.Clone(page.envelope)
+	}
+	p.expect()
+	if p.mayEnd = !p.promised && p.checkWhole() == nil; !p.mayEnd {
 		p.expectEnd = silent
 	}
 	return next, nil
@@ -209,19 +230,16 @@ func (p *pass) overlapFix() string {
 // checkWhole looks at the last page for signs that rows are missing.
 func (p *pass) checkWhole() error {
 	rule, page, total := p.rule, &p.page, p.firstTotal
-	fix, rows := "check paging", p.kept
+	fix, rows := "check paging", p.rowsRead()
 	if rule.Paging.Style == definition.PagingUnset {
 		fix = addRule
-	}
-	if page.whole {
-		rows = page.list.number
 	}
 	switch {
 	case rule.Paging.Style == definition.PagingNone && rule.Total == "":
 		return nil
 	case rule.Paging.Style == definition.PagingNone:
 	case page.next.found() && page.end != stated:
-		return fmt.Errorf("the reply is partial: %s offers a further page; %s", page.next.at, p.suggestRule(page.next))
+		return fmt.Errorf("the reply is partial: %s offers a further page; %s; %s", page.next.at, p.suggestRule(page.next), orIgnore(page.next))
 	case page.more.found():
 		return fmt.Errorf("the reply is partial: %s says that there is more; %s; %s", page.more.at, fix, orIgnore(page.more))
 	case page.number == 1 && page.rows > 0 && page.end == silent && p.lacksMore():
@@ -243,13 +261,16 @@ func (p *pass) checkWhole() error {
 		return fmt.Errorf("%w: %d rows were read, and %s is only %d; if the source repeats rows by design, add row_key", errShifted, rows, total.at, total.number)
 	case !total.found() && rule.Total != "":
 		return fmt.Errorf("the reply has no count at %s; correct total", rule.Total)
-	case rule.Paging.Style != definition.PagingUnset || page.number > 1 || total.firm || page.pages.found() || page.end != silent || rows == 0:
-	case page.openRange || (page.status == http.StatusPartialContent && !rule.NoTotal):
-		return errors.New("the reply is a range of an unknown total, so it may be cut short; add paging: {offset: {param: offset}}, or ask for the total")
-	case page.size.number == rows:
-		return fmt.Errorf("the reply may be partial: its %d rows fill the page, as %s shows; %s", rows, page.size.at, fix)
 	}
 	return nil
+}
+
+// rowsRead counts the rows so far, or those of the longest list in a reply that is stored as it is.
+func (p *pass) rowsRead() int {
+	if p.page.whole {
+		return p.page.list.number
+	}
+	return p.kept
 }
 
 // lacksMore reports whether the page lacks even the object that should hold the

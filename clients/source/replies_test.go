@@ -221,7 +221,7 @@ func TestATokenEndpointThatHangsUsesNoAttempt(t *testing.T) {
 func TestNoSecretInALinkIsShown(t *testing.T) {
 	t.Parallel()
 	const secret = "hun/ter+2=="
-	for _, link := range []string{"?s=" + url.QueryEscape(secret), "?s=" + secret, "?" + url.QueryEscape(secret), "/" + url.PathEscape(secret) + "/rows?p=2", "/rows;k=" + secret, "?state=" + url.QueryEscape(url.QueryEscape(secret))} {
+	for _, link := range []string{"?s=" + url.QueryEscape(secret), "?s=" + secret, "?" + url.QueryEscape(secret) + "=1", "?f[" + secret + "]=1", "?" + url.QueryEscape(secret), "/" + url.PathEscape(secret) + "/rows?p=2", "/rows;k=" + secret, "?state=" + url.QueryEscape(url.QueryEscape(secret))} {
 		for _, handler := range []http.HandlerFunc{inTurn(`{"d":[],"next":"`+link+`"}`, "500"), withHeaders(inTurn("302", "500"), "Location: "+link)} {
 			var shown []string
 			def := define(t, serve(t, handler), `fields: raw, source: {url: "${URL}/rows?of={id}&s=${KEY:-`+secret+`}", rows: /d, paging: {next: /next}}`)
@@ -249,5 +249,58 @@ func TestARepeatAnywhereInOnePageIsSeen(t *testing.T) {
 		requireOutcome(t, c.want, outcomeOf(t, client, "x"))
 		requireOutcome(t, c.want, outcomeOf(t, client, "x"))
 		require.Equal(t, c.calls, *calls, c.last)
+	}
+}
+
+func TestAScrollIsFollowedWhereATotalWouldShowALostPage(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		total, want string
+		step        int
+	}{
+		{`"total":45,`, tenths(45), pageRows},
+		{`"total":45,`, "error: /total is 45", 2 * pageRows},
+		{`"total":45,`, "error: page 1 again", 0},
+		{"", "error: needs total", pageRows},
+	} {
+		rows, at := newTable(45, `"v":0.1`), 0
+		client, _ := counted(t, func(w http.ResponseWriter, r *http.Request) {
+			if at += c.step; !r.URL.Query().Has("c") {
+				at = 0
+			}
+			fmt.Fprintf(w, `{%s"cursor":"same","d":%s}`, c.total, rows.from(at))
+		}, "rows: /d, "+byCursor)
+		requireOutcome(t, c.want, outcomeOf(t, client, "x"))
+	}
+}
+
+func TestAPageOfTheSizeAskedForNeedsProofOfItsEnd(t *testing.T) {
+	t.Parallel()
+	const byURL = `url: "${URL}/{id}?limit=3"`
+	for _, c := range []struct {
+		keys, want  string
+		rows, calls int // calls of two loads
+		links       bool
+	}{
+		{byURL, tenths(2), 2, 2, false},
+		{byURL, "error: its 3 rows fill the page, as url shows", 9, 4, false},
+		{byURL + ", paging: none", tenths(3), 9, 2, false},
+		{byURL, tenths(3), 3, 3, true},
+		{`url: "${URL}/{id}?size=3"`, tenths(3), 3, 4, false},
+		{`url: "${URL}/{id}", body: {query: "{ orders(first: 3) { v } }"}`, "error: as body shows", 3, 2, false},
+	} {
+		calls := 0
+		base := serve(t, func(w http.ResponseWriter, r *http.Request) {
+			calls++
+			size := min(param(r, "limit", c.rows), c.rows)
+			if c.links && size < c.rows {
+				w.Header().Set("Link", "<?page=2>; rel=next")
+			}
+			fmt.Fprint(w, newTable(size, `"v":0.1`).from(0))
+		})
+		client := connect(t, define(t, base, "fields: {n: {op: count}, sum: {op: sum, of: /v}}, source: {"+c.keys+"}"))
+		requireOutcome(t, c.want, outcomeOf(t, client, "x"))
+		requireOutcome(t, c.want, outcomeOf(t, client, "x"))
+		require.Equal(t, c.calls, calls, c.keys)
 	}
 }

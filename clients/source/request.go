@@ -15,6 +15,7 @@ import (
 	"net/url"
 	"os"
 	"path"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -59,7 +60,7 @@ type endpoint struct {
 
 	steps     []string // of Rows
 	rowsName  string   // the last of them, in lower case
-	askedSize int      // of a page, in the URL
+	asked     pageSize
 	explained []string // places of which nothing is guessed
 
 	listing    bool // it is a sweep's
@@ -71,6 +72,7 @@ type endpoint struct {
 	longest     atomic.Int64 // the most rows that a page has had
 	pageTotals  atomic.Bool  // a total has been seen to count only its page
 	startsRecur atomic.Bool  // rows of one page have been seen to start alike
+	cutsShow    atomic.Bool  // a page that was cut has been seen to tell of more
 	memories    sync.Pool
 }
 
@@ -80,7 +82,7 @@ func newEndpoint(def *definition.Endpoint, cfg Config, transport http.RoundTripp
 		return nil, fmt.Errorf("auth: %w", err)
 	}
 	e := &endpoint{Endpoint: def, transport: transport, credentials: credentials, method: http.MethodGet, steps: def.Rows.Steps(), onPage: cfg.OnPage}
-	e.rowsName, e.askedSize = strings.ToLower(path.Base(string(def.Rows))), sizeAskedBy(def.URL.For())
+	e.rowsName, e.asked = strings.ToLower(path.Base(string(def.Rows))), sizeAskedBy(def)
 	for _, place := range append([]definition.Place{def.Paging.More}, def.Ignore...) {
 		if place != "" {
 			e.explained = append(e.explained, string(place))
@@ -112,6 +114,14 @@ func newEndpoint(def *definition.Endpoint, cfg Config, transport http.RoundTripp
 
 func (e *endpoint) newPass(ids []string, s sink) *pass {
 	return &pass{pager: pager{rule: e, first: e.URL.For(ids...)}, ids: ids, sink: s, keys: rowKeys{rule: e}, body: limitedBody{limit: e.limits.bytes}}
+}
+
+// explains reports whether the file has said what a place means, or that it means nothing.
+func (e *endpoint) explains(at string) bool {
+	return slices.ContainsFunc(e.explained, func(place string) bool {
+		rest, ok := strings.CutPrefix(at, place)
+		return ok && (rest == "" || rest[0] == '/')
+	})
 }
 
 func newTransport(caFile string) (*http.Transport, error) {

@@ -2,7 +2,6 @@ package source
 
 import (
 	"cmp"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -134,13 +133,13 @@ func (r *reader) object(object []byte, depth int, in scope, onPath bool) {
 			asked.number = n
 		}
 	}
-	if succeeded.found() && in != record && succeeded.number < asked.number && !r.ignored(succeeded.at) {
+	if succeeded.found() && in != record && succeeded.number < asked.number && !r.rule.explains(succeeded.at) {
 		r.partial = succeeded
 	}
 }
 
 func (r *reader) member(m meaning, value []byte, depth int, in scope) {
-	if m.has(^(unknown | several | filler)) {
+	if m.has(^(unknown | strange | several | filler | query)) {
 		r.note(m, sign{at: r.pointer(depth), value: value}, in)
 	}
 	switch {
@@ -156,17 +155,21 @@ func (r *reader) member(m meaning, value []byte, depth int, in scope) {
 
 func (r *reader) header(name, text string) {
 	if name == "Content-Range" && !strings.HasPrefix(text, "bytes") {
-		if r.openRange = strings.HasSuffix(text, "/*") && !r.ignored(name); !r.openRange {
+		if r.openRange = strings.HasSuffix(text, "/*") && !r.rule.explains(name); !r.openRange {
 			r.note(total|several, sign{at: name, value: r.at(definition.Place(name))}, near)
 		}
 		return
 	}
-	if name == "Content-Type" || name == "Content-Length" || name == "Date" {
+	if name == "Content-Type" || name == "Content-Length" || name == "Date" || name == "Retry-After" {
 		return
 	}
+	m := meaningOf(name, r.rule.rowsName)
+	if !m.has(strange) && (m.has(cursor) || (m.has(total) && m.has(count|noun|pages))) {
+		m &^= unknown // The one unknown word is taken for the vendor's name.
+	}
 	// Proxies add statuses and errors of their own, and Link is no guess.
-	switch m := meaningOf(name, ""); {
-	case m.has(section) && strings.HasPrefix(text, "{") && jsonpick.Valid([]byte(text)) && !r.ignored(name):
+	switch {
+	case m.has(section) && strings.HasPrefix(text, "{") && jsonpick.Valid([]byte(text)) && !r.rule.explains(name):
 		r.object([]byte(text), 0, near, false)
 	case m.has(failed | partial | more | next | done | last | total | count | pages | limit | cursor | token):
 		r.note(m&^state, sign{at: name, value: r.at(definition.Place(name))}, near)
@@ -181,18 +184,10 @@ func (r *reader) pointer(depth int) string {
 	return string(p)
 }
 
-// ignored reports whether the file has said what a place means, or that it means nothing.
-func (r *reader) ignored(at string) bool {
-	return slices.ContainsFunc(r.rule.explained, func(place string) bool {
-		rest, ok := strings.CutPrefix(at, place)
-		return ok && (rest == "" || rest[0] == '/')
-	})
-}
-
 // note reads one value by the meaning of its name.
 func (r *reader) note(m meaning, s sign, in scope) {
 	unmistakable := m.plain() && m.has(several)
-	if m.has(mute) || (in == record && !unmistakable) || r.ignored(s.at) {
+	if m.has(mute) || (in == record && !unmistakable) || r.rule.explains(s.at) {
 		return
 	}
 	text := jsonpick.Text(s.value)
@@ -210,15 +205,19 @@ func (r *reader) note(m meaning, s sign, in scope) {
 	case (m == more && isURL(s.value)) || (m.has(next) && !m.has(more) && !yes && !no):
 		r.noteNext(m, s, in)
 	case m.has(more | next):
-		isMore := yes || (tally && m.plain()) || string(text) == "1"
-		r.noteFlag(m, s, in, isMore && (in == near || m != more), no || string(text) == "0")
+		// Under a name such as moreResults, any word is a yes unless it is a no.
+		isWord := s.value[0] == '"' && startsWithLetter(text) && !m.has(section|message|limit)
+		isMore := yes || string(text) == "1" || (m.plain() && (tally || (isWord && saysMore(s.value))))
+		r.noteFlag(m, s, in, isMore && (in == near || m != more), no || string(text) == "0" || (isWord && !saysMore(s.value)))
+	case m.has(good) && in != record:
+		if m.plain() && (no || (m == good && string(text) == "0" && r.empty())) {
+			r.failed = s
+		}
 	case in != near:
 		if unmistakable && m.has(total) && m.has(noun|pages) && !r.whole {
 			r.noteNumber(m, s)
-		}
-	case m.has(good):
-		if m.plain() && (no || (m == good && string(text) == "0" && r.rows == 0 && !r.whole)) {
-			r.failed = s
+		} else if in == aside && m.plain() && r.empty() {
+			r.noteReport(m, s)
 		}
 	case (m.has(done) || (m.has(last) && m.plain())) && (yes || no):
 		r.noteFlag(m, s, in, no, yes)
@@ -227,13 +226,13 @@ func (r *reader) note(m meaning, s sign, in scope) {
 	}
 }
 
-// noteFailure takes any content for a failure under a plain name near the rows.
-// Under other names, and further off, it must be a flag or a tally that is raised.
+// noteFailure takes any content for a failure under a plain name, and under any
+// name if there are no rows. Otherwise it must be a flag or a tally that is raised.
 func (r *reader) noteFailure(m meaning, s sign, in scope, raised bool) {
-	if in == near && m.plain() && !m.has(last|limit) {
-		raised = hasContent(s.value) && !noError.Match(jsonpick.Text(s.value))
+	if (m.plain() || r.empty()) && !m.has(last|limit) {
+		raised = isFailure(s.value)
 	}
-	if raised && (in == near || (in == aside && m.has(failed))) {
+	if raised && in != record {
 		r.failed = s
 	}
 }
@@ -243,7 +242,7 @@ func (r *reader) noteDetail(m meaning, s sign) {
 	switch {
 	case m.has(cursor) || (m.has(token) && m.has(paged|section)):
 		// Past the first page it may be the page's own. An offset is a cursor only if it starts with a letter.
-		isCursor := hasContent(s.value) && s.value[0] != '{' && (!m.has(offset) || (jsonpick.Text(s.value)[0]|0x20)-'a' < 26)
+		isCursor := hasContent(s.value) && s.value[0] != '{' && (!m.has(offset) || startsWithLetter(jsonpick.Text(s.value)))
 		if isCursor && r.number == 1 && r.rows > 0 && !r.next.found() {
 			r.next = s
 		}
@@ -254,6 +253,18 @@ func (r *reader) noteDetail(m meaning, s sign) {
 			r.next = sign{at: s.at, value: link}
 		} else if s.value[0] == '"' && !m.has(several) { // Text under a name such as "info".
 			r.messages = append(r.messages, s)
+		}
+	default:
+		r.noteReport(m, s)
+	}
+}
+
+// noteReport keeps a status or a message, which are judged once the rows are known.
+func (r *reader) noteReport(m meaning, s sign) {
+	switch {
+	case s.value[0] == '[' && m.has(message):
+		for _, item := range jsonpick.Members(s.value) {
+			r.messages = append(r.messages, sign{at: s.at, value: item})
 		}
 	case s.value[0] == '{' || s.value[0] == '[':
 	case m.has(state):
@@ -280,8 +291,15 @@ func (r *reader) noteFlag(m meaning, s sign, in scope, isMore, isLast bool) {
 func (r *reader) noteNext(m meaning, s sign, in scope) {
 	s.value = target(s.value)
 	aboutPages := m.has(paged|cursor|token|section) || isURL(s.value)
+	// Where no rule says how the source pages, a name such as next_seq may well.
+	likely := in == near && !m.has(strange) && r.rule.Paging.Style == definition.PagingUnset && r.rows > 0
 	switch {
 	case (in != near || !m.plain()) && (!aboutPages || !m.has(several)):
+		if likely && saysMore(s.value) {
+			r.next = s
+		}
+	case string(jsonpick.Text(s.value)) == "-1" && in == near:
+		r.end = stated
 	case hasContent(s.value):
 		r.next = s
 	case in == near:
@@ -297,7 +315,7 @@ func (r *reader) noteNumber(m meaning, s sign) {
 		}
 	}
 	switch {
-	case !ok:
+	case !ok, m.has(query) && m.has(count) && !m.has(noun):
 	case m.has(paged) && m.has(last):
 		if r.rule.Paging.Style == definition.PagingPage {
 			s.number += 1 - r.rule.Paging.Start

@@ -2,6 +2,7 @@ package source
 
 import (
 	"bytes"
+	"regexp"
 	"slices"
 	"strconv"
 
@@ -29,6 +30,31 @@ func hasContent(value []byte) bool {
 	}
 	text := jsonpick.Text(value)
 	return !bytes.EqualFold(text, []byte("false")) && string(text) != "0"
+}
+
+var noMore = regexp.MustCompile(`(?i)^(no?|none|no[ _-]?more.*|-1)$`)
+
+// saysMore reads a flag of more rows. Whatever is not a plain no is a yes.
+func saysMore(flag []byte) bool {
+	return hasContent(flag) && (flag[0] == 't' || !noMore.Match(jsonpick.Text(flag)))
+}
+
+// isFailure reports whether what stands under a name such as "error" is more than
+// a way of writing that there is none, such as {"code": 0, "message": "OK"}.
+func isFailure(value []byte) bool {
+	if value[0] != '{' {
+		return hasContent(value) && !noError.Match(jsonpick.Text(value))
+	}
+	for _, member := range jsonpick.Members(value) {
+		if member[0] == '{' || isFailure(member) {
+			return true
+		}
+	}
+	return false
+}
+
+func startsWithLetter(text []byte) bool {
+	return len(text) > 0 && (text[0]|0x20)-'a' < 26
 }
 
 func isAnyOf(text []byte, words ...string) bool {

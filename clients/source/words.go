@@ -28,9 +28,11 @@ const (
 	message                     // message
 	section                     // meta, links
 	noun                        // results
+	query                       // query, whose count is not one of rows
 	filler                      // has, is
 	mute                        // a word after which the others mean something else: rate, previous
 	unknown                     // any other word
+	strange                     // two or more of its words are unknown
 	several                     // the name has two words or more
 )
 
@@ -42,12 +44,12 @@ var words = func() map[string]meaning {
 		fault | failed:  "errors faults exceptions",
 		partial:         "partial partially incomplete timed timedout terminated aborted interrupted degraded unreachable unprocessed",
 		more:            "more truncated exceeded reached capped limited omitted dropped missing unavailable overflow remaining",
-		next:            "next continue",
+		next:            "next continue resume resumption",
 		next | cursor:   "continuation evaluated",
 		good:            "ok success successful succeeded responded",
 		done:            "done complete completed finished",
 		last:            "last end final",
-		cursor:          "cursor after scroll bookmark",
+		cursor:          "cursor after scroll bookmark locator",
 		cursor | offset: "offset",
 		token:           "token marker",
 		total:           "total found hits matches matched",
@@ -61,7 +63,8 @@ var words = func() map[string]meaning {
 		message:         "message messages msg detail reason description note notice warning",
 		section:         "meta metadata link links paging pagination pageable pager info information cursors view additional shards clusters",
 		noun:            "results records rows entries elements docs documents resources objects",
-		filler:          "has have is was are any all of in out early available exists url uri href key id index start batch number item record row data collection stream response search query transfer return ret odata hydra x ms wp",
+		query:           "query",
+		filler:          "has have is was are any all of in out early available exists url uri href key id index start batch number item record row data collection stream response search transfer return ret odata hydra x ms wp",
 		mute:            "rate ratelimit quota credits requests calls usage previous prev before allow ignore include no not sync",
 	} {
 		for word := range strings.FieldsSeq(list) {
@@ -86,10 +89,15 @@ func meaningOf[Name string | []byte](name Name, rowsName string) (m meaning) {
 			if m != 0 {
 				m |= several
 			}
-			if kind := kindOf(word); kind == unknown && strings.TrimSuffix(rowsName, "s") == strings.TrimSuffix(string(word), "s") {
-				m |= filler
-			} else {
+			switch kind := kindOf(word); {
+			case kind != unknown:
 				m |= kind
+			case strings.TrimSuffix(rowsName, "s") == strings.TrimSuffix(string(word), "s"):
+				m |= filler
+			case m.has(unknown):
+				m |= strange
+			default:
+				m |= unknown
 			}
 			word = word[:0]
 		}

@@ -87,4 +87,5 @@ type Paging struct {
 	From, Base, More Place
 	LastRow          Pointer
 	Start            int
+	EndOn            []int // the statuses of the page after the last
 }

@@ -37,17 +37,17 @@ func parsePaging(endpoint mapping, body *Body, checks []string) Paging {
 		m = rule.mapping("from", "base", "more")
 		return Paging{Style: PagingNext, From: m.need("from", "/links/next").place(), Base: m.get("base").place(), More: m.get("more").place()}
 	case "cursor":
-		m = rule.mapping("param", "into", "header", "from", "last_row", "more")
+		m = rule.mapping("param", "into", "header", "from", "last_row", "more", "end_on")
 		if !m.atMostOne("from", "last_row").set() {
 			m.need("from", "/next_cursor, or last_row: /id")
 		}
 		p = Paging{Style: PagingCursor, From: m.get("from").place(), LastRow: m.get("last_row").pointer()}
 	case "page":
 		// start has no default: guessing 1 would skip page 0 without a sign.
-		m = rule.mapping("param", "into", "header", "start", "more")
+		m = rule.mapping("param", "into", "header", "start", "more", "end_on")
 		p = Paging{Style: PagingPage, Start: m.need("start", "1, or 0 if that is the source's first page").integer(0, 1)}
 	case "offset":
-		m = rule.mapping("param", "into", "header", "start", "more")
+		m = rule.mapping("param", "into", "header", "start", "more", "end_on")
 		p = Paging{Style: PagingOffset, Start: m.get("start").integer(0, 1)}
 	default:
 		return p
@@ -56,6 +56,9 @@ func parsePaging(endpoint mapping, body *Body, checks []string) Paging {
 		m.need("param", m.key)
 	}
 	p.Param, p.Into, p.More = m.get("param").text(), m.get("into").pointer(), m.get("more").place()
+	for _, item := range m.get("end_on").items() {
+		p.EndOn = append(p.EndOn, item.statusOfNothing("does not prove the end of the pages"))
+	}
 	if header := m.get("header"); header.set() {
 		p.Header = headerName(header, header.text())
 	}
@@ -67,6 +70,16 @@ func parsePaging(endpoint mapping, body *Body, checks []string) Paging {
 		m.get("into").failf("body has something else there; point to a member that is missing, null or the first page's value")
 	}
 	return p
+}
+
+// statusOfNothing returns a status that can say that there is nothing to send.
+// Any other is refused with fault, which ends a sentence on it.
+func (n node) statusOfNothing(fault string) int {
+	status := n.integer(200, 499)
+	if (status != http.StatusNoContent && status < 400) || status == http.StatusUnauthorized || status == http.StatusRequestTimeout || status == http.StatusTooManyRequests {
+		n.failf("this status %s; use 404, 410 or 204, for example", fault)
+	}
+	return status
 }
 
 // A header's name needs a hyphen or a capital, so that a pointer without its "/" is not taken for one.

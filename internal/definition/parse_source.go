@@ -42,13 +42,9 @@ func parseSource(n node) Source {
 		s.Match = m.get("match").pointer()
 	}
 	for _, item := range m.get("absent_on").items() {
-		status := item.integer(200, 499)
-		switch {
-		case s.Bulk != nil && status != http.StatusNoContent:
+		status := item.statusOfNothing("does not prove an id absent")
+		if s.Bulk != nil && status != http.StatusNoContent {
 			item.failf("one status cannot prove many ids absent; remove it, since an id without rows is absent already")
-		case status != http.StatusNoContent && status < 400, status == http.StatusUnauthorized,
-			status == http.StatusRequestTimeout, status == http.StatusTooManyRequests:
-			item.failf("this status does not prove an id absent; use 404, 410 or 204, for example")
 		}
 		s.AbsentOn = append(s.AbsentOn, status)
 	}
