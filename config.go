@@ -104,10 +104,7 @@ func (c Config) namespace() cache.Namespace {
 
 // key names the aggregate's queue or lock.
 func (c Config) key(kind string) string {
-	if c.Sole {
-		return c.namespace().Join(kind)
-	}
-	return c.namespace().Join(kind, c.Name)
+	return keys.Aggregate{Namespace: c.namespace(), Sole: c.Sole}.Of(kind)
 }
 
 // rateKey names the state of the source's rate. A quota spans versions.
@@ -115,7 +112,7 @@ func (c Config) rateKey() string {
 	if c.Quota == "" {
 		return c.namespace().Join(keys.Own, c.Name, "rate")
 	}
-	return keys.Namespace{Service: c.Service, Version: min(c.Version, 1)}.Join(keys.Own, "quota", c.Quota, "rate")
+	return c.namespace().AllVersions().Join(keys.Own, "quota", c.Quota, "rate")
 }
 
 func (c Config) newQueue() (*queue.Queue, error) {
@@ -139,7 +136,7 @@ func (c Config) withDefaults() Config {
 	c.LockTTL = cmp.Or(c.LockTTL, limits.LockTTL)
 	c.LoadTimeout = cmp.Or(c.LoadTimeout, limits.LoadTimeout)
 	c.ShutdownGrace = cmp.Or(c.ShutdownGrace, limits.ShutdownGrace)
-	c.BulkSize = min(cmp.Or(c.BulkSize, 1), queue.MaxClaim)
+	c.BulkSize = min(cmp.Or(c.BulkSize, 1), limits.IDsPerClaim)
 	c.BatchSize = cmp.Or(c.BatchSize, max(100, c.BulkSize))
 	c.BulkSize = min(c.BulkSize, c.BatchSize)
 	c.Concurrency = cmp.Or(c.Concurrency, limits.Concurrency)
@@ -158,8 +155,8 @@ func (c Config) validate() error {
 		return errors.New("a limit is negative; use 0 for the default")
 	case c.LockTTL < 100*time.Millisecond:
 		return fmt.Errorf("LockTTL %s is too short to be renewed in time; use 100ms or more", c.LockTTL)
-	case c.BatchSize > queue.MaxClaim:
-		return fmt.Errorf("BatchSize %d would hold up the store; use %d or less", c.BatchSize, queue.MaxClaim)
+	case c.BatchSize > limits.IDsPerClaim:
+		return fmt.Errorf("BatchSize %d would hold up the store; use %d or less", c.BatchSize, limits.IDsPerClaim)
 	case c.Quota != "" && !keys.IsName(c.Quota):
 		return fmt.Errorf("%q cannot name a Quota; use 1 to 64 letters, digits, dots and hyphens", c.Quota)
 	case c.List != nil && c.ListEach != nil:

@@ -9,12 +9,13 @@ import (
 
 	"github.com/recalc/recalc/clients/store"
 	"github.com/recalc/recalc/internal/entries"
+	"github.com/recalc/recalc/internal/limits"
 	"github.com/recalc/recalc/queue"
 	"github.com/recalc/recalc/status"
 )
 
-// MaxEnqueue is the most ids that one Enqueue takes.
-const MaxEnqueue = queue.MaxAdd
+// MaxEnqueue is the most ids that one Enqueue takes: 1,000.
+const MaxEnqueue = limits.IDsPerRequest
 
 // mergedIDs bounds the ids of concurrent requests that share one pair of scripts.
 const mergedIDs = 500

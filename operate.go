@@ -47,9 +47,13 @@ func (a *Aggregate) IDs(ctx context.Context, state status.State, cursor string, 
 
 // Inspect tells where an id is in the queue and what the cache holds for it.
 func (a *Aggregate) Inspect(ctx context.Context, id string) (status.Story, error) {
-	story, err := a.queue.Describe(ctx, id)
-	if err != nil || !a.cfg.IDs.Allows(id) {
-		return story, err // a malformed id may be dead, but has no entry
+	stories, err := a.queue.Describe(ctx, []string{id})
+	if err != nil {
+		return status.Story{}, err
+	}
+	story := stories[0]
+	if !a.cfg.IDs.Allows(id) {
+		return story, nil // a malformed id may be dead, but has no entry
 	}
 	found, err := a.entries.Peek(ctx, id)
 	story.Entry = status.Entry{

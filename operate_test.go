@@ -3,6 +3,7 @@ package recalc_test
 import (
 	"context"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -10,7 +11,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/recalc/recalc"
+	"github.com/recalc/recalc/internal/keys"
 	"github.com/recalc/recalc/internal/testenv"
+	"github.com/recalc/recalc/reconcile"
 	"github.com/recalc/recalc/status"
 )
 
@@ -103,14 +106,17 @@ func TestWorkForAnAggregateThatIsGoneIsReported(t *testing.T) {
 	each(t, func(f *fixture) {
 		gone := f.idle()
 		gone.post("a", "b")
-		f.cfg.Name, f.cfg.Sole = "other", false
 		ctx, stop := context.WithCancel(f.ctx)
-		done := make(chan error)
-		watched := []*recalc.Aggregate{f.idle().Aggregate}
-		go func() { done <- recalc.WatchUndefined(ctx, watched, recalc.Config{Service: f.cfg.Service, Sole: true}) }()
+		defined := keys.Aggregate{Namespace: keys.Namespace{Service: f.cfg.Service, Name: "other"}}
+		sole := keys.Aggregate{Namespace: keys.Namespace{Service: f.cfg.Service}, Sole: true}
+		cfg := gone.Config()
+		var watching sync.WaitGroup
+		watching.Go(func() {
+			reconcile.WatchUndefined(ctx, cfg.Store, cfg.QueueStore, cfg.Logger, []keys.Aggregate{defined}, sole)
+		})
 		testenv.Await(f.t, "the report", func() bool { return strings.Contains(f.logged(), "queue="+testenv.QueueKey+" ids=2") })
 		stop()
-		require.NoError(f.t, <-done)
+		watching.Wait()
 	})
 }
 

@@ -8,15 +8,15 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/recalc/recalc/clients/store"
 	"github.com/recalc/recalc/internal/keys"
+	"github.com/recalc/recalc/internal/lua"
 	"github.com/recalc/recalc/internal/sleep"
 )
 
 //go:embed sole.lua
 var soleLua string
 
-var soleScript = store.NewScript(soleLua)
+var soleScript = lua.New(soleLua)
 
 const (
 	// ownerLife is how long the record of a queue's owner lasts unused.
@@ -36,7 +36,7 @@ func (a *Aggregate) confirmOwner(ctx context.Context) error {
 		return nil
 	}
 	key := a.cfg.key(keys.Queue)
-	record := store.Sibling(key, "owner")
+	record := keys.Sibling(key, "owner")
 	life := strconv.Itoa(int(ownerLife.Seconds()))
 	owner, err := a.cfg.QueueStore.Call(soleScript, []string{record}, a.cfg.Name, life).Run(ctx).Strings()
 	if err != nil {

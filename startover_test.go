@@ -12,11 +12,12 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/recalc/recalc/clients/store"
+	"github.com/recalc/recalc/internal/keys"
 	"github.com/recalc/recalc/internal/testenv"
 	"github.com/recalc/recalc/status"
 )
 
-var settingsKey = store.Sibling(testenv.QueueKey, "settings")
+var settingsKey = keys.Sibling(testenv.QueueKey, "settings")
 
 func (r *replica) get(id string) int {
 	r.f.t.Helper()
@@ -191,7 +192,7 @@ func TestAnOldValueFromASnapshotIsNotServed(t *testing.T) {
 		r.stop()
 		f.s.Restart()
 		require.Equal(t, 1, f.stored("a"))
-		f.s.Client.Del(f.ctx, store.Sibling(testenv.QueueKey, "workers")) // or the saved report would pass for the new replica's
+		f.s.Client.Del(f.ctx, keys.Sibling(testenv.QueueKey, "workers")) // or the saved report would pass for the new replica's
 		require.Equal(t, 2, f.start().joined().get("a"))
 	})
 	t.Run("under an ACL without INFO", func(t *testing.T) {

@@ -2,9 +2,12 @@ package recalc
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 
+	"github.com/recalc/recalc/clients/store"
+	"github.com/recalc/recalc/internal/keys"
 	"github.com/recalc/recalc/queue"
 	"github.com/recalc/recalc/status"
 )
@@ -40,7 +43,7 @@ func (a *Aggregate) Status(ctx context.Context) (status.Queue, error) {
 		(*add)(&q)
 	}
 	backlog := v.Backlog()
-	q.Stuck = stuckBy(q, backlog, full && backlog > 0 || a.queue.StoreIsFull(ctx))
+	q.Stuck = stuckBy(q, backlog, full && backlog > 0 || a.storeIsFull(ctx))
 	if backlog == 0 {
 		q.SecondsToEmpty = new(0.0)
 	} else if q.DrainRate > 0 && q.Stuck == "" {
@@ -50,6 +53,13 @@ func (a *Aggregate) Status(ctx context.Context) (status.Queue, error) {
 		return status.Queue{}, err
 	}
 	return q, nil
+}
+
+// storeIsFull reports whether the queue's server refuses to grow. The workers'
+// reports cannot tell: they expire, so such a server has evicted them.
+func (a *Aggregate) storeIsFull(ctx context.Context) bool {
+	absent := []string{keys.Sibling(a.cfg.key(keys.Queue), "absent")}
+	return errors.Is(a.cfg.QueueStore.Command("set", absent, "", "xx").Run(ctx).Err(), store.ErrFull)
 }
 
 func stuckBy(q status.Queue, backlog int, storeFull bool) status.Cause {

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/recalc/recalc/clients/store"
+	"github.com/recalc/recalc/internal/lua"
 )
 
 var (
@@ -33,9 +34,9 @@ var (
 	//go:embed release.lua
 	releaseLua string
 
-	acquireScript = store.NewScript(acquireLua)
-	renewScript   = store.NewScript(renewLua)
-	releaseScript = store.NewScript(releaseLua)
+	acquireScript = lua.New(acquireLua)
+	renewScript   = lua.New(renewLua)
+	releaseScript = lua.New(releaseLua)
 )
 
 // Lock is one owner's handle on a key.
@@ -62,7 +63,7 @@ func (l *Lock) Renew(ctx context.Context) error { return l.run(ctx, renewScript,
 // Release frees the lock, or returns ErrLost and leaves it alone.
 func (l *Lock) Release(ctx context.Context) error { return l.run(ctx, releaseScript, ErrLost) }
 
-func (l *Lock) run(ctx context.Context, script *store.Script, refused error) error {
+func (l *Lock) run(ctx context.Context, script *lua.Script, refused error) error {
 	ok, err := l.store.Call(script, l.key, l.token, l.seconds).Run(ctx).Int()
 	if err == nil && ok == 0 {
 		return refused

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/recalc/recalc/clients/store"
+	"github.com/recalc/recalc/internal/limits"
+	"github.com/recalc/recalc/internal/wakeup"
 	"github.com/recalc/recalc/status"
 )
 
@@ -20,17 +22,12 @@ var (
 	backgroundScript = newScript(backgroundLua)
 )
 
-// MaxAdd is the most ids that all the requests of one Adding may hold.
-const MaxAdd = 1000
-
-// leastBackground is the bound of the background lane under a smaller cap.
-const leastBackground = 10_000
-
 // ErrFull means that a request would take its lane past its bound.
 var ErrFull = errors.New("the queue is full")
 
 // Adding is one or more requests on their way into the queue, each admitted or
-// refused on its own. Run its Call, then read each Result.
+// refused on its own. Together they hold 1,000 ids at most. Run its Call, then
+// read each Result.
 type Adding struct {
 	Call *store.Call
 
@@ -44,7 +41,7 @@ func (q *Queue) Adding(window time.Duration, requests ...[]string) *Adding {
 	for _, ids := range requests {
 		size += 1 + len(ids)
 	}
-	if q.wakes(window) {
+	if wakeup.Pushed(q.cfg.Store, window) {
 		wake = "1"
 	}
 	args := append(make([]string, 0, size), itoa(q.cfg.Capacity), itoa(window.Milliseconds()), wake)
@@ -59,7 +56,7 @@ func (q *Queue) Adding(window time.Duration, requests ...[]string) *Adding {
 // sweep cannot keep them out.
 func (q *Queue) AddingChanged(ids []string) *Adding { return q.addingBackground(2, ids) }
 
-// AddBackground puts 1 to MaxAdd ids in the background lane, or returns ErrFull.
+// AddBackground puts 1 to 1,000 ids in the background lane, or returns ErrFull.
 func (q *Queue) AddBackground(ctx context.Context, ids []string) (status.Accepted, error) {
 	adding := q.addingBackground(1, ids)
 	adding.Call.Run(ctx)
@@ -67,7 +64,7 @@ func (q *Queue) AddBackground(ctx context.Context, ids []string) (status.Accepte
 }
 
 func (q *Queue) addingBackground(shares int, ids []string) *Adding {
-	bound := shares * max(q.cfg.Capacity, leastBackground)
+	bound := shares * limits.Background(q.cfg.Capacity)
 	return &Adding{Call: q.call(backgroundScript, append([]string{itoa(bound)}, ids...)...).Confirmed()}
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/recalc/recalc/clients/store"
 	"github.com/recalc/recalc/internal/lane"
+	"github.com/recalc/recalc/internal/outcome"
 	"github.com/recalc/recalc/internal/testenv"
 	"github.com/recalc/recalc/queue"
 	"github.com/recalc/recalc/status"
@@ -32,7 +33,7 @@ func TestAddCountsNewIDsAndOpensOneWindow(t *testing.T) {
 
 func TestARequestIsAdmittedWholeOrNotAtAll(t *testing.T) {
 	each(t, func(f fixture) {
-		f.settle(f.running("retrying"), queue.Failed)
+		f.settle(f.running("retrying"), outcome.Failed)
 		f.add("due")
 		f.seal()
 		f.add(testenv.IDs("p", capacity-2)...)
@@ -74,7 +75,7 @@ func TestAcceptedWorkReturnsPastTheCap(t *testing.T) {
 	each(t, func(f fixture) {
 		c := f.running("a", "b")
 		f.add(testenv.IDs("p", capacity)...)
-		f.settle(c, queue.Again)
+		f.settle(c, outcome.Again)
 		require.Equal(f.t, capacity+2, f.look().Depth())
 		require.Zero(f.t, f.add("a").Queued, "an id that waits is still accepted")
 	})
@@ -107,15 +108,15 @@ func TestSealWaitsForDueAndSealsOnlyTheWindowItSaw(t *testing.T) {
 
 func TestIDsOfAPlainSADDAreDrained(t *testing.T) {
 	each(t, func(f fixture) {
-		f.settle(f.running("dead"), queue.Dead)
+		f.settle(f.running("dead"), outcome.Dead)
 		f.s.Client.SAdd(f.ctx, testenv.QueueKey, "dead", "two words\n", "")
 		require.Equal(f.t, 3, f.seal())
 		c := f.claim(10)
-		f.settle(f.claimFrom(lane.Retry, 10), queue.Done)
+		f.settle(f.claimFrom(lane.Retry, 10), outcome.Done)
 		f.elapse("claims", c.Token)
 		c = f.claim(10)
 		require.ElementsMatch(f.t, []string{"two words\n", ""}, c.IDs)
-		f.settle(c, queue.Done)
+		f.settle(c, outcome.Done)
 		f.requireNoKeys()
 	})
 }
@@ -133,7 +134,7 @@ func TestAFullServerRefusesNewIDsAndDrainsAcceptedOnes(t *testing.T) {
 	lost, err := f.Renew(f.ctx, []string{c.Token})
 	require.NoError(t, err)
 	require.Empty(t, lost)
-	f.settle(c, queue.Failed)
+	f.settle(c, outcome.Failed)
 	f.elapse("retrying", "a")
 	require.Equal(t, []string{"a"}, f.claimFrom(lane.Retry, 10).IDs)
 	require.Equal(t, 1, f.look().Retrying)

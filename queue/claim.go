@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/recalc/recalc/internal/lane"
+	"github.com/recalc/recalc/internal/limits"
 )
 
 var (
@@ -20,9 +21,6 @@ var (
 	renewScript = newScript(renewLua)
 )
 
-// MaxClaim is the most ids that one claim may hold.
-const MaxClaim = 1000
-
 // Claim is a batch of running ids. It may be empty.
 type Claim struct {
 	Token string
@@ -34,6 +32,8 @@ type Claim struct {
 	Failures []Failure
 	// Expiries counts the claims that have expired while holding these ids.
 	Expiries int
+	// Alone is set for a claim of one id that may have killed its workers.
+	Alone bool
 	// Waited is the time since their window opened.
 	Waited time.Duration
 	// More is set when another Claim may find more.
@@ -46,9 +46,6 @@ type Failure struct {
 	// Waited is the time since it was asked for.
 	Waited time.Duration
 }
-
-// Alone reports whether the claim is of one id that may have killed its workers.
-func (c Claim) Alone() bool { return c.Expiries >= 2 }
 
 // Want says what to claim.
 type Want struct {
@@ -63,12 +60,13 @@ type Want struct {
 // Claim takes ids from a lane. For the live lane, it first takes over an expired claim.
 func (q *Queue) Claim(ctx context.Context, want Want) (Claim, error) {
 	name := q.name + strconv.FormatUint(q.claims.Add(1), 36)
-	r, err := q.call(claimScript, name, want.Lane.String(), itoa(min(want.IDs, MaxClaim)), itoa(max(want.PerCall, 1)),
+	r, err := q.call(claimScript, name, want.Lane.String(), itoa(min(want.IDs, limits.IDsPerClaim)), itoa(max(want.PerCall, 1)),
 		itoa(q.cfg.ClaimTTL.Milliseconds()), strconv.FormatBool(want.Alone)).Run(ctx).Strings()
 	if err != nil {
 		return Claim{}, err
 	}
 	c := Claim{More: r[0] == "1", Token: r[1], Expiries: int(atoi(r[2])), Waited: duration(r[3]), IDs: r[5:]}
+	c.Alone = c.Expiries >= 2
 	for range atoi(r[4]) {
 		c.Failures, c.IDs = append(c.Failures, Failure{int(atoi(c.IDs[0])), duration(c.IDs[1])}), c.IDs[2:]
 	}

@@ -9,6 +9,8 @@ import (
 
 	"github.com/recalc/recalc/clients/store"
 	"github.com/recalc/recalc/internal/lane"
+	"github.com/recalc/recalc/internal/limits"
+	"github.com/recalc/recalc/internal/outcome"
 	"github.com/recalc/recalc/internal/testenv"
 	"github.com/recalc/recalc/queue"
 	"github.com/recalc/recalc/status"
@@ -22,10 +24,10 @@ func TestAddDuringClaimRunsExactlyOnceMore(t *testing.T) {
 		require.True(f.t, f.story("a").Again)
 		f.seal()
 		require.Empty(f.t, f.claim(10).IDs, "an id never runs twice at once")
-		f.settle(c, queue.Done)
+		f.settle(c, outcome.Done)
 
 		require.Equal(f.t, 1, f.seal())
-		f.settle(f.claim(10), queue.Done)
+		f.settle(f.claim(10), outcome.Done)
 		f.requireNoKeys()
 	})
 }
@@ -33,7 +35,7 @@ func TestAddDuringClaimRunsExactlyOnceMore(t *testing.T) {
 func TestAnExpiredClaimGoesAheadOfTheBacklogAndItsOwnerIsIgnored(t *testing.T) {
 	each(t, func(f fixture) {
 		old := f.running("a", "b", "done")
-		f.settle(queue.Claim{Token: old.Token, IDs: []string{"done"}}, queue.Done)
+		f.settle(queue.Claim{Token: old.Token, IDs: []string{"done"}}, outcome.Done)
 		f.add("later")
 		f.seal()
 		f.elapse("claims", old.Token)
@@ -44,7 +46,7 @@ func TestAnExpiredClaimGoesAheadOfTheBacklogAndItsOwnerIsIgnored(t *testing.T) {
 		lost, err := f.Renew(f.ctx, []string{old.Token, taken.Token})
 		require.NoError(f.t, err)
 		require.Equal(f.t, []string{old.Token}, lost)
-		f.settle(old, queue.Done)
+		f.settle(old, outcome.Done)
 		f.requireState("a", status.Running)
 	})
 }
@@ -71,14 +73,14 @@ func TestAfterASecondExpiryIDsRunAlone(t *testing.T) {
 		require.Empty(f.t, busy.IDs)
 
 		first, second := f.claim(10), f.claim(10)
-		require.True(f.t, first.Alone())
+		require.True(f.t, first.Alone)
 		require.ElementsMatch(f.t, []string{"a", "b"}, append(first.IDs, second.IDs...))
-		f.settle(first, queue.Done)
+		f.settle(first, outcome.Done)
 		f.elapse("claims", second.Token)
 		f.claim(10)
 		again := f.claim(10)
 		require.Equal(f.t, 3, again.Expiries)
-		f.settle(again, queue.Done)
+		f.settle(again, outcome.Done)
 		f.requireNoKeys()
 	})
 }
@@ -96,7 +98,7 @@ func TestTheStoresClockGovernsAWorkerTwoMinutesOff(t *testing.T) {
 
 		f.add("a")
 		require.Equal(t, 5*time.Second, f.look().UntilRipe(5*time.Second))
-		f.settle(f.running("a"), queue.Failed)
+		f.settle(f.running("a"), outcome.Failed)
 		require.Zero(t, f.look().Rested)
 		server.SetTime(now.Add(2 * time.Second))
 		require.Equal(t, []string{"a"}, f.claimFrom(lane.Retry, 1).IDs)
@@ -111,7 +113,7 @@ func TestAnIDPostedDuringItsLastAttemptIsNotDead(t *testing.T) {
 	each(t, func(f fixture) {
 		c := f.running("a")
 		f.add("a")
-		require.Empty(f.t, f.settle(c, queue.Dead).Died)
+		require.Empty(f.t, f.settle(c, outcome.Dead).Died)
 		f.requireState("a", status.Pending)
 		require.Equal(f.t, "it broke", f.story("a").LastError)
 	})
@@ -119,7 +121,7 @@ func TestAnIDPostedDuringItsLastAttemptIsNotDead(t *testing.T) {
 
 func TestHandedBackIDsAreDueAtOnceAndUseNoAttempt(t *testing.T) {
 	each(t, func(f fixture) {
-		f.settle(f.running("a"), queue.Back)
+		f.settle(f.running("a"), outcome.Back)
 		require.Equal(f.t, status.ID{ID: "a", State: status.Due}, f.story("a").ID)
 	})
 }
@@ -129,7 +131,7 @@ func TestAPausedQueueAcceptsAndHandsOutNothing(t *testing.T) {
 		require.NoError(f.t, f.s.Client.HSet(f.ctx, key("settings"), "paused", 1).Err())
 		require.Empty(f.t, f.running("a").IDs)
 		require.NoError(f.t, f.s.Client.HDel(f.ctx, key("settings"), "paused").Err())
-		f.settle(f.claim(1), queue.Done)
+		f.settle(f.claim(1), outcome.Done)
 		f.requireNoKeys()
 	})
 }
@@ -157,11 +159,11 @@ func TestAKeyOfTheWrongTypeLosesNoID(t *testing.T) {
 func TestTheLargestStepsFitTheirScripts(t *testing.T) {
 	t.Parallel()
 	testenv.Each(t, func(t *testing.T, s *testenv.Server) {
-		f := open(t, s, queue.MaxAdd)
-		f.elapse("claims", f.running(testenv.IDs("a", queue.MaxAdd)...).Token)
+		f := open(t, s, limits.IDsPerRequest)
+		f.elapse("claims", f.running(testenv.IDs("a", limits.IDsPerRequest)...).Token)
 		c := f.claim(1)
-		require.Len(t, c.IDs, queue.MaxClaim)
-		f.settle(c, queue.Done)
+		require.Len(t, c.IDs, limits.IDsPerClaim)
+		f.settle(c, outcome.Done)
 		f.requireNoKeys()
 	})
 }

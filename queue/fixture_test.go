@@ -7,8 +7,10 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/recalc/recalc/clients/store"
+	"github.com/recalc/recalc/internal/keys"
 	"github.com/recalc/recalc/internal/lane"
+	"github.com/recalc/recalc/internal/limits"
+	"github.com/recalc/recalc/internal/outcome"
 	"github.com/recalc/recalc/internal/testenv"
 	"github.com/recalc/recalc/queue"
 	"github.com/recalc/recalc/status"
@@ -35,7 +37,7 @@ func open(t *testing.T, s *testenv.Server, capacity int) fixture {
 	return fixture{q, t, t.Context(), s}
 }
 
-func key(role string) string { return store.Sibling(testenv.QueueKey, role) }
+func key(role string) string { return keys.Sibling(testenv.QueueKey, role) }
 
 func (f fixture) add(ids ...string) status.Accepted {
 	f.t.Helper()
@@ -78,14 +80,14 @@ func (f fixture) running(ids ...string) queue.Claim {
 	f.t.Helper()
 	f.add(ids...)
 	f.seal()
-	return f.claim(queue.MaxClaim)
+	return f.claim(limits.IDsPerClaim)
 }
 
-func (f fixture) settle(c queue.Claim, outcome queue.Outcome) queue.Settled {
+func (f fixture) settle(c queue.Claim, to outcome.Outcome) queue.Settled {
 	f.t.Helper()
 	var verdicts []queue.Verdict
 	for _, id := range c.IDs {
-		verdicts = append(verdicts, queue.Verdict{Token: c.Token, ID: id, Outcome: outcome, Error: "it broke"})
+		verdicts = append(verdicts, queue.Verdict{Token: c.Token, ID: id, Outcome: to, Error: "it broke"})
 	}
 	settled, err := f.Settle(f.ctx, verdicts)
 	require.NoError(f.t, err)
@@ -94,9 +96,9 @@ func (f fixture) settle(c queue.Claim, outcome queue.Outcome) queue.Settled {
 
 func (f fixture) story(id string) status.Story {
 	f.t.Helper()
-	story, err := f.Describe(f.ctx, id)
+	stories, err := f.Describe(f.ctx, []string{id})
 	require.NoError(f.t, err)
-	return story
+	return stories[0]
 }
 
 func (f fixture) requireState(id string, want status.State) {

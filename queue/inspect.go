@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/recalc/recalc/clients/store"
+	"github.com/recalc/recalc/internal/limits"
 	"github.com/recalc/recalc/status"
 )
 
@@ -27,25 +28,13 @@ var (
 	sizeScript     = newScript(sizeLua)
 )
 
-// MaxPage is the most ids on one page of a listing.
-const MaxPage = 1000
-
 // ErrBadCursor marks a listing that cannot be made from its state or cursor.
 var ErrBadCursor = errors.New("bad listing")
 
 var cursorForm = regexp.MustCompile(`^(?:(\d{1,19})\.(\d{1,9}))?$`)
 
-// Describe tells where an id is. It leaves the story's Entry to the caller.
-func (q *Queue) Describe(ctx context.Context, id string) (status.Story, error) {
-	stories, err := q.DescribeAll(ctx, []string{id})
-	if err != nil {
-		return status.Story{}, err
-	}
-	return stories[0], nil
-}
-
-// DescribeAll is Describe for any number of ids.
-func (q *Queue) DescribeAll(ctx context.Context, ids []string) ([]status.Story, error) {
+// Describe tells where each of ids is. It leaves each story's Entry to the caller.
+func (q *Queue) Describe(ctx context.Context, ids []string) ([]status.Story, error) {
 	stories := make([]status.Story, 0, len(ids))
 	for part := range slices.Chunk(ids, maxStep/2) {
 		r, err := q.call(describeScript, part...).Run(ctx).Strings()
@@ -88,11 +77,11 @@ func (q *Queue) List(ctx context.Context, state status.State, cursor string, lim
 	if limit <= 0 {
 		limit = 100
 	}
-	r, err := q.call(listScript, string(state), at[1], itoa(atoi(at[2])), itoa(min(limit, MaxPage))).Run(ctx).Strings()
+	r, err := q.call(listScript, string(state), at[1], itoa(atoi(at[2])), itoa(min(limit, limits.IDsPerPage))).Run(ctx).Strings()
 	if err != nil {
 		return status.Page{}, err
 	}
-	stories, err := q.DescribeAll(ctx, r[2:])
+	stories, err := q.Describe(ctx, r[2:])
 	page := status.Page{IDs: make([]status.ID, len(stories))}
 	for i, story := range stories {
 		page.IDs[i] = story.ID

@@ -9,7 +9,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/recalc/recalc/internal/lane"
+	"github.com/recalc/recalc/internal/limits"
+	"github.com/recalc/recalc/internal/outcome"
 	"github.com/recalc/recalc/internal/testenv"
+	"github.com/recalc/recalc/internal/wakeup"
 	"github.com/recalc/recalc/queue"
 	"github.com/recalc/recalc/status"
 )
@@ -28,24 +31,24 @@ func (f fixture) trouble() queue.Trouble {
 }
 
 // fail runs a retrying id again and fails it.
-func (f fixture) fail(id string, outcome queue.Outcome) queue.Settled {
+func (f fixture) fail(id string, to outcome.Outcome) queue.Settled {
 	f.t.Helper()
 	f.elapse("retrying", id)
 	c := f.claimFrom(lane.Retry, 10)
 	require.Len(f.t, c.Failures, 1)
-	return f.settle(c, outcome)
+	return f.settle(c, to)
 }
 
 func TestOnlyAnIDsOwnFailuresUseAttempts(t *testing.T) {
 	each(t, func(f fixture) {
-		f.settle(f.running("a"), queue.Failed)
-		for _, outcome := range slices.Repeat([]queue.Outcome{queue.Unexplained, queue.Excused, queue.Outage}, 3) {
-			f.fail("a", outcome)
+		f.settle(f.running("a"), outcome.Failed)
+		for _, to := range slices.Repeat([]outcome.Outcome{outcome.Unexplained, outcome.Excused, outcome.Outage}, 3) {
+			f.fail("a", to)
 		}
 		require.Equal(f.t, 1, f.story("a").Attempts, "an outage of any length kills nothing")
 		require.Empty(f.t, f.trouble().Example.ID)
 
-		f.fail("a", queue.Failed)
+		f.fail("a", outcome.Failed)
 		story := f.story("a")
 		require.Equal(f.t, 2, story.Attempts)
 		require.InDelta(f.t, 2.2, story.RetryAt.Sub(*story.FailedAt).Seconds(), 0.21, "the backoff doubles")
@@ -53,7 +56,7 @@ func TestOnlyAnIDsOwnFailuresUseAttempts(t *testing.T) {
 		f.add("a")
 		require.Equal(f.t, story.ID, f.story("a").ID, "a request keeps them, and puts no retry off")
 
-		require.Equal(f.t, []string{"a"}, f.fail("a", queue.Failed).Died)
+		require.Equal(f.t, []string{"a"}, f.fail("a", outcome.Failed).Died)
 		story = f.story("a")
 		require.Equal(f.t, []any{status.Dead, 3, "it broke"}, []any{story.State, story.Attempts, story.LastError})
 		require.Equal(f.t, "a", f.trouble().Example.ID)
@@ -68,7 +71,7 @@ func TestAFailingIDTakesNoLiveRoomOrSlot(t *testing.T) {
 	each(t, func(f fixture) {
 		c := f.running("bad", "posted-meanwhile")
 		f.add("posted-meanwhile")
-		f.settle(c, queue.Failed)
+		f.settle(c, outcome.Failed)
 		f.add(testenv.IDs("p", capacity-1)...)
 		f.add("bad")
 		require.Equal(f.t, capacity, f.seal())
@@ -79,9 +82,9 @@ func TestAFailingIDTakesNoLiveRoomOrSlot(t *testing.T) {
 
 func TestAFullRetryLaneOverflowsIntoTheDead(t *testing.T) {
 	each(t, func(f fixture) {
-		f.settle(f.running(testenv.IDs("a", capacity)...), queue.Failed)
-		require.Equal(f.t, []string{"b"}, f.settle(f.running("b"), queue.Failed).Died)
-		require.Empty(f.t, f.settle(f.running("c"), queue.Outage).Died)
+		f.settle(f.running(testenv.IDs("a", capacity)...), outcome.Failed)
+		require.Equal(f.t, []string{"b"}, f.settle(f.running("b"), outcome.Failed).Died)
+		require.Empty(f.t, f.settle(f.running("c"), outcome.Outage).Died)
 	})
 }
 
@@ -91,16 +94,16 @@ func TestAnIDThatFailedInAnOutageKeepsItsLaneAndItsLag(t *testing.T) {
 		f.background("swept")
 		time.Sleep(30 * time.Millisecond)
 		require.GreaterOrEqual(f.t, f.trouble().Lag, 29*time.Millisecond, "a running id lags")
-		f.settle(c, queue.Outage)
-		f.settle(f.claimFrom(lane.Background, 1), queue.Outage)
+		f.settle(c, outcome.Outage)
+		f.settle(f.claimFrom(lane.Background, 1), outcome.Outage)
 		f.requireState("live", status.Due)
 		f.requireState("swept", status.Background)
 		require.GreaterOrEqual(f.t, f.trouble().Lag, 29*time.Millisecond)
 
 		c = f.claim(1)
 		require.GreaterOrEqual(f.t, c.Failures[0].Waited, 29*time.Millisecond)
-		f.settle(c, queue.Done)
-		f.settle(f.claimFrom(lane.Background, 1), queue.Done)
+		f.settle(c, outcome.Done)
+		f.settle(f.claimFrom(lane.Background, 1), outcome.Done)
 		require.Zero(f.t, f.trouble())
 		f.requireNoKeys()
 	})
@@ -117,10 +120,10 @@ func TestAPostedIDLeavesTheBackgroundLane(t *testing.T) {
 
 func TestAPassCannotPullAPostedIDIntoTheBackgroundLane(t *testing.T) {
 	each(t, func(f fixture) {
-		f.settle(f.running("a"), queue.Excused)
-		f.settle(f.claim(1), queue.Excused)
+		f.settle(f.running("a"), outcome.Excused)
+		f.settle(f.claim(1), outcome.Excused)
 		f.background("a")
-		f.settle(f.claimFrom(lane.Background, 1), queue.Back)
+		f.settle(f.claimFrom(lane.Background, 1), outcome.Back)
 		f.requireState("a", status.Retrying)
 	})
 }
@@ -130,7 +133,7 @@ func TestABackgroundIDThatIsRunningRunsAgain(t *testing.T) {
 		c := f.running("a")
 		f.background("a")
 		require.False(f.t, f.claimFrom(lane.Background, 10).More)
-		f.settle(c, queue.Done)
+		f.settle(c, outcome.Done)
 		require.Equal(f.t, []string{"a"}, f.claimFrom(lane.Background, 10).IDs)
 	})
 }
@@ -141,7 +144,7 @@ func TestAClaimThatIsTakenOverKeepsItsLane(t *testing.T) {
 		f.elapse("claims", f.claimFrom(lane.Background, 1).Token)
 		c := f.claim(1)
 		require.Equal(f.t, lane.Background, c.Lane)
-		f.settle(c, queue.Back)
+		f.settle(c, outcome.Back)
 		f.requireState("a", status.Background)
 	})
 }
@@ -149,7 +152,7 @@ func TestAClaimThatIsTakenOverKeepsItsLane(t *testing.T) {
 func TestASweepCannotKeepChangedIDsOutOfTheBackgroundLane(t *testing.T) {
 	t.Parallel()
 	f := open(t, testenv.Real(t), capacity)
-	for part := range slices.Chunk(testenv.IDs("b", 10_000), queue.MaxAdd) {
+	for part := range slices.Chunk(testenv.IDs("b", 10_000), limits.IDsPerRequest) {
 		f.background(part...)
 	}
 	f.background("b-1")
@@ -164,7 +167,7 @@ func TestASweepCannotKeepChangedIDsOutOfTheBackgroundLane(t *testing.T) {
 func TestAWatchFindsAPlainSADDAndHearsOfAShortWindow(t *testing.T) {
 	each(t, func(f fixture) {
 		var woken atomic.Bool
-		watch := f.Watch(func() { woken.Store(true) })
+		watch := wakeup.Start(f.Config().Store, testenv.QueueKey, func() { woken.Store(true) })
 		defer watch.Close()
 		watch.Set(true, time.Minute)
 		f.s.Client.SAdd(f.ctx, testenv.QueueKey, "a")

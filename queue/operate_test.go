@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/recalc/recalc/internal/lane"
+	"github.com/recalc/recalc/internal/outcome"
 	"github.com/recalc/recalc/internal/testenv"
 	"github.com/recalc/recalc/queue"
 	"github.com/recalc/recalc/status"
@@ -16,7 +17,7 @@ func TestDeadIDsAreCappedOldestFirst(t *testing.T) {
 	each(t, func(f fixture) {
 		dropped := 0
 		for round := range 3 {
-			dropped += f.settle(f.running(testenv.IDs(fmt.Sprint("r", round), 6)...), queue.Dead).Forgotten
+			dropped += f.settle(f.running(testenv.IDs(fmt.Sprint("r", round), 6)...), outcome.Dead).Forgotten
 		}
 		require.Equal(f.t, 8, dropped)
 		require.Equal(f.t, 8, f.trouble().Forgotten)
@@ -34,7 +35,7 @@ func TestDeadIDsAreCappedOldestFirst(t *testing.T) {
 
 func TestRetryingDeadIDsObeysTheCap(t *testing.T) {
 	each(t, func(f fixture) {
-		f.settle(f.running(testenv.IDs("d", 6)...), queue.Dead)
+		f.settle(f.running(testenv.IDs("d", 6)...), outcome.Dead)
 		f.add(testenv.IDs("p", capacity-3)...)
 
 		got, err := f.RetryDead(f.ctx, []string{"d-0", "d-0", "unknown"})
@@ -50,14 +51,14 @@ func TestRetryingDeadIDsObeysTheCap(t *testing.T) {
 		n, err = f.DropAllDead(f.ctx)
 		require.NoError(f.t, err)
 		require.Equal(f.t, 3, n)
-		f.settle(f.running("p-0"), queue.Done)
+		f.settle(f.running("p-0"), outcome.Done)
 		f.requireNoKeys()
 	})
 }
 
 func TestHandBackLeavesOnlyThePendingSet(t *testing.T) {
 	each(t, func(f fixture) {
-		f.settle(f.running("retrying"), queue.Failed)
+		f.settle(f.running("retrying"), outcome.Failed)
 		f.running("running")
 		f.add("due")
 		f.seal()
@@ -81,7 +82,7 @@ func TestListingsArePagedAndComplete(t *testing.T) {
 			status.Due: testenv.IDs("d", 90), status.Pending: testenv.IDs("p", 700),
 			status.Background: testenv.IDs("b", 90),
 		}
-		f.settle(f.running(want[status.Dead]...), queue.Dead)
+		f.settle(f.running(want[status.Dead]...), outcome.Dead)
 		f.running(want[status.Running]...)
 		f.add(want[status.Due]...)
 		f.seal()
@@ -113,7 +114,7 @@ func TestListingsArePagedAndComplete(t *testing.T) {
 
 func TestAuditRequeuesIDsWhoseRecordsWereEvicted(t *testing.T) {
 	each(t, func(f fixture) {
-		f.settle(f.running("retrying"), queue.Failed)
+		f.settle(f.running("retrying"), outcome.Failed)
 		f.running("running")
 		repairs, err := f.Audit(f.ctx)
 		require.NoError(f.t, err)
@@ -123,8 +124,8 @@ func TestAuditRequeuesIDsWhoseRecordsWereEvicted(t *testing.T) {
 		_, err = f.Audit(f.ctx)
 		require.NoError(f.t, err)
 		require.Equal(f.t, 2, f.seal())
-		f.settle(f.claim(10), queue.Done)
-		f.settle(f.claimFrom(lane.Retry, 10), queue.Done)
+		f.settle(f.claim(10), outcome.Done)
+		f.settle(f.claimFrom(lane.Retry, 10), outcome.Done)
 		f.requireNoKeys()
 	})
 }

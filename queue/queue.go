@@ -31,6 +31,8 @@ import (
 	"time"
 
 	"github.com/recalc/recalc/clients/store"
+	"github.com/recalc/recalc/internal/keys"
+	"github.com/recalc/recalc/internal/lua"
 )
 
 // Format is the version of the layout in the store, which docs/storage.md describes.
@@ -46,8 +48,8 @@ var (
 	movesLua string
 )
 
-func newScript(parts ...string) *store.Script {
-	return store.NewScript(append([]string{"local format = " + strconv.Itoa(Format) + "\n", keysLua}, parts...)...)
+func newScript(parts ...string) *lua.Script {
+	return lua.New(append([]string{"local format = " + strconv.Itoa(Format) + "\n", keysLua}, parts...)...)
 }
 
 // Config describes a queue.
@@ -67,9 +69,6 @@ type Config struct {
 type Queue struct {
 	cfg  Config
 	keys []string
-	// work is the keys that hold unfinished ids, and wake the list that watchers block on.
-	work []string
-	wake string
 	name string // this handle's part of its tokens
 
 	claims atomic.Uint64
@@ -80,11 +79,7 @@ func New(cfg Config) (*Queue, error) {
 	if cfg.Store == nil || cfg.Key == "" || cfg.Capacity < 1 || cfg.MaxAttempts < 1 || cfg.ClaimTTL < time.Millisecond {
 		return nil, fmt.Errorf("queue %q: a Store, a Key, and a positive Capacity, MaxAttempts and ClaimTTL are required", cfg.Key)
 	}
-	q := &Queue{cfg: cfg, keys: keysOf(cfg.Key), work: []string{cfg.Key}, wake: store.Sibling(cfg.Key, "wake"), name: rand.Text()[:10]}
-	for _, role := range []string{"due", "running", "retrying", "background"} {
-		q.work = append(q.work, store.Sibling(cfg.Key, role))
-	}
-	return q, nil
+	return &Queue{cfg: cfg, keys: keysOf(cfg.Key), name: rand.Text()[:10]}, nil
 }
 
 // roles names the keys after the pending set, in the order of keys.lua.
@@ -94,17 +89,17 @@ var roles = []string{
 }
 
 func keysOf(pending string) []string {
-	keys := []string{pending}
+	all := []string{pending}
 	for _, role := range roles {
-		keys = append(keys, store.Sibling(pending, role))
+		all = append(all, keys.Sibling(pending, role))
 	}
-	return keys
+	return all
 }
 
 // Config returns what the queue was made with.
 func (q *Queue) Config() Config { return q.cfg }
 
-func (q *Queue) call(script *store.Script, args ...string) *store.Call {
+func (q *Queue) call(script *lua.Script, args ...string) *store.Call {
 	return q.cfg.Store.Call(script, q.keys, args...)
 }
 

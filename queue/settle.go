@@ -6,9 +6,9 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/recalc/recalc/clients/store"
+	"github.com/recalc/recalc/internal/outcome"
 )
 
 //go:embed settle.lua
@@ -16,39 +16,10 @@ var settleLua string
 
 var settleScript = newScript(movesLua, settleLua)
 
-// Outcome says where a running id goes.
-type Outcome string
-
-const (
-	// Done ends the id's work.
-	Done Outcome = "done"
-	// Back returns the id to its lane, for any worker to take at once.
-	Back Outcome = "back"
-	// Again is Back, except that a live id waits for the next window.
-	Again Outcome = "again"
-	// Failed is a failure while the source worked. It uses an attempt, and the id
-	// is retried after a backoff. It dies with its last attempt, though never its
-	// first, or if the retry lane is full.
-	Failed Outcome = "failed"
-	// Unexplained is a failure while nothing showed whether the source works. The
-	// id is retried after a backoff, and uses no attempt but the first.
-	Unexplained Outcome = "unexplained"
-	// Excused is a failure that is not the id's, such as a throttled call. The first
-	// is like Outage. After that the id is retried after a backoff, and uses no attempt.
-	Excused Outcome = "excused"
-	// Outage is a failure while the source was down. It is Back with an error.
-	Outage Outcome = "outage"
-	// Dead ends the id's attempts.
-	Dead Outcome = "dead"
-)
-
-// maxErrorBytes bounds what the store keeps of an error.
-const maxErrorBytes = 400
-
 // Verdict is the outcome for one id of a claim.
 type Verdict struct {
 	Token, ID string
-	Outcome   Outcome
+	Outcome   outcome.Outcome
 	// Error is kept as the id's last error after a failure.
 	Error string
 }
@@ -89,15 +60,7 @@ func (q *Queue) settleArgs(verdicts []Verdict) []string {
 		itoa(q.cfg.MaxAttempts), itoa(q.cfg.Capacity),
 		strconv.FormatFloat(1+rand.Float64()/5, 'f', 3, 64))
 	for v, ids := range groups {
-		args = append(append(args, v.Token, string(v.Outcome), Clip(v.Error), itoa(len(ids))), ids...)
+		args = append(append(args, v.Token, string(v.Outcome), outcome.Clip(v.Error), itoa(len(ids))), ids...)
 	}
 	return args
-}
-
-// Clip shortens an error's text to what the store keeps of it.
-func Clip(text string) string {
-	if len(text) <= maxErrorBytes {
-		return text
-	}
-	return strings.ToValidUTF8(text[:maxErrorBytes], "") + "…"
 }

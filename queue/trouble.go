@@ -5,7 +5,7 @@ import (
 	_ "embed"
 	"time"
 
-	"github.com/recalc/recalc/clients/store"
+	"github.com/recalc/recalc/internal/keys"
 	"github.com/recalc/recalc/status"
 )
 
@@ -44,7 +44,7 @@ func (q *Queue) Trouble(ctx context.Context) (Trouble, error) {
 // RepairForgotten calls startOver if dead ids were forgotten since it last did,
 // and that is at least pause ago.
 func (q *Queue) RepairForgotten(ctx context.Context, pause time.Duration, startOver func() error) error {
-	key := []string{store.Sibling(q.cfg.Key, "forgotten")}
+	key := []string{keys.Sibling(q.cfg.Key, "forgotten")}
 	r, err := q.cfg.Store.Command("hmget", key, "ids", "repaired", "at").Run(ctx).Strings()
 	if err != nil || r[0] == "" || r[0] == r[1] || time.Since(time.UnixMilli(atoi(r[2]))).Abs() < pause {
 		return err

@@ -21,9 +21,6 @@ const (
 	NotReady         Code = "NOT_READY"
 )
 
-// MaxIDsPerRequest is the most ids that one HTTP request may name.
-const MaxIDsPerRequest = 1000
-
 // Failure is the error member of a reply.
 type Failure struct {
 	Code    Code   `json:"code"`
@@ -47,14 +44,4 @@ type CacheHealth struct {
 	Misses   int64 `json:"misses"`
 	// Skipped counts the reads that could not ask the store.
 	Skipped int64 `json:"skipped"`
-}
-
-// Dropped answers a request to drop dead ids.
-type Dropped struct {
-	Dropped int `json:"dropped"`
-}
-
-// HandedBack answers a request to return every waiting id to the pending set.
-type HandedBack struct {
-	Returned int `json:"returned"`
 }

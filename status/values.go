@@ -2,9 +2,6 @@ package status
 
 import "encoding/json"
 
-// MaxIDsPerRead is the most ids that one request reads.
-const MaxIDsPerRead = 200
-
 // Values answers a read of many ids. Each id is in one of the two maps.
 type Values struct {
 	// Values holds null for an id that the source has no value for.

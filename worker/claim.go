@@ -97,7 +97,7 @@ func (w *Worker) runningAlone() bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, c := range w.claims {
-		if c.Alone() {
+		if c.Alone {
 			return true
 		}
 	}
@@ -125,7 +125,7 @@ func (w *Worker) start(taken queue.Claim, asked time.Time, trial bool) {
 		}
 		switch {
 		case err != nil:
-			w.conclude(result{claim: c, lease: entries.Lease{ID: id}, Decision: outcome.Decision{Outcome: queue.Dead, Err: err}})
+			w.conclude(result{claim: c, lease: entries.Lease{ID: id}, Decision: outcome.Decision{Outcome: outcome.Dead, Err: err}})
 		case i < len(c.Failures) && c.Failures[i].Attempts > 0:
 			failing = append(failing, id)
 		default:
@@ -163,7 +163,7 @@ func (w *Worker) begin(c *claim, ids []string, failing, expected int) {
 	}
 	for i, l := range leases {
 		switch d := outcome.OfBegin(l); {
-		case d.Outcome != queue.Done:
+		case d.Outcome != outcome.Done:
 			w.storeRefused(l.Err)
 			w.conclude(result{claim: c, lease: l, Decision: d})
 		case i < failing:

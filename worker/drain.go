@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/recalc/recalc/internal/lane"
+	"github.com/recalc/recalc/internal/wakeup"
 	"github.com/recalc/recalc/lock"
 	"github.com/recalc/recalc/queue"
 )
@@ -19,7 +20,7 @@ const (
 
 // drainState belongs to the drain loop alone.
 type drainState struct {
-	watch *queue.Watch
+	watch *wakeup.Watch
 	// offers says which lanes may have ids to claim.
 	offers   [lane.Count]bool
 	nextLook time.Time
@@ -39,8 +40,6 @@ type lockState struct {
 // drain looks at the queue when that is due or asked for, and in between claims
 // ids as room appears.
 func (w *Worker) drain(ctx context.Context) {
-	w.watch = w.cfg.Queue.Watch(w.Wake)
-	defer w.watch.Close()
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for ctx.Err() == nil {
@@ -66,7 +65,7 @@ func (w *Worker) drain(ctx context.Context) {
 // ids, and returns the time until the next look.
 func (w *Worker) look(ctx context.Context) time.Duration {
 	window := w.cfg.Limits().Window
-	next := queue.LookEvery(window)
+	next := wakeup.LookEvery(window)
 	view, err := w.cfg.Queue.Look(ctx)
 	if err != nil && !w.blind && ctx.Err() == nil {
 		w.cfg.Logger.Warn("cannot read the queue", "error", err)
@@ -86,7 +85,7 @@ func (w *Worker) look(ctx context.Context) time.Duration {
 	case idle && !w.lock.held:
 		return idleLook
 	case view.Paused:
-		return queue.LookEvery(idleLook)
+		return wakeup.LookEvery(idleLook)
 	case view.Due > 0 || view.Pending == 0:
 	case view.UntilRipe(window) > 0:
 		next = min(view.UntilRipe(window), next)

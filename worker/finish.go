@@ -80,7 +80,7 @@ var errNoValue = errors.New("no value")
 func (w *Worker) fill(ctx context.Context, results []result) {
 	leases, values := make([]entries.Lease, len(results)), make([]load.Result, len(results))
 	for i, r := range results {
-		if leases[i], values[i].Value = r.lease, r.value; r.Outcome != queue.Done {
+		if leases[i], values[i].Value = r.lease, r.value; r.Outcome != outcome.Done {
 			values[i].Err = errNoValue
 		}
 	}
@@ -92,7 +92,7 @@ func (w *Worker) fill(ctx context.Context, results []result) {
 	for i, filled := range stored {
 		r := &results[i]
 		w.unstored -= len(r.value)
-		if r.value = nil; r.Outcome != queue.Done {
+		if r.value = nil; r.Outcome != outcome.Done {
 			continue
 		}
 		if r.Decision = outcome.OfFill(filled, r.took, maxStale); filled.Err != nil {
@@ -113,11 +113,11 @@ func (w *Worker) forget(results []result) {
 			delete(w.claims, c.Token)
 			c.stopRenewing()
 		}
-		if w.noteResult(r); r.Outcome == queue.Done && c.Lane != lane.Background {
+		if w.noteResult(r); r.Outcome == outcome.Done && c.Lane != lane.Background {
 			w.freshness = c.waited(r.lease.ID) + now.Sub(c.taken)
 			fresh[w.freshness]++
 		}
-		if c.Alone() || r.Outcome == queue.Outage || r.Outcome == queue.Excused {
+		if c.Alone || r.Outcome == outcome.Outage || r.Outcome == outcome.Excused {
 			w.Wake() // the next such id may start, or this one again
 		}
 	}

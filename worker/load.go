@@ -12,7 +12,6 @@ import (
 	"github.com/recalc/recalc/internal/load"
 	"github.com/recalc/recalc/internal/outcome"
 	"github.com/recalc/recalc/internal/sleep"
-	"github.com/recalc/recalc/queue"
 )
 
 // task is one call of the source. It is ready, then active, and after a failure
@@ -164,7 +163,7 @@ func (w *Worker) handBackReady(match func(*task) bool) {
 
 func (w *Worker) handBack(t *task) {
 	for _, l := range t.leases {
-		w.conclude(result{claim: t.claim, lease: l, Decision: outcome.Decision{Outcome: queue.Back}})
+		w.conclude(result{claim: t.claim, lease: l, Decision: outcome.Decision{Outcome: outcome.Back}})
 	}
 }
 

@@ -6,7 +6,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/recalc/recalc/queue"
+	"github.com/recalc/recalc/internal/outcome"
 	"github.com/recalc/recalc/status"
 )
 
@@ -41,7 +41,7 @@ func (w *Worker) report(ctx context.Context) {
 		return
 	}
 	w.summarize(false)
-	r.Source.LastError = queue.Clip(r.Source.LastError)
+	r.Source.LastError = outcome.Clip(r.Source.LastError)
 	w.mu.Lock()
 	done := w.stats.Done
 	r.Freshness, r.StoreFull = w.freshness.Round(time.Millisecond).Seconds(), time.Since(w.fullAt) < 3*reportEvery
@@ -55,7 +55,7 @@ func (w *Worker) report(ctx context.Context) {
 	}
 	w.history = append(w.history[max(len(w.history)-9, 0):], sample{time.Now(), done})
 	w.reported, w.lastReport = time.Now(), string(text)
-	if w.cfg.Queue.Report(ctx, string(text)) != nil {
+	if w.announce(ctx, string(text)) != nil {
 		w.lastReport = "" // the next may get through
 	}
 	if r.Good == "" && r.Source.LastError != "" {
@@ -70,7 +70,7 @@ func (w *Worker) report(ctx context.Context) {
 
 // reports returns those of the live workers, skipping any that it cannot read.
 func (w *Worker) reports(ctx context.Context) ([]report, error) {
-	texts, err := w.cfg.Queue.Reports(ctx)
+	texts, err := w.announced(ctx)
 	reports := make([]report, 0, len(texts))
 	for _, text := range texts {
 		var r report
@@ -96,7 +96,7 @@ func (w *Worker) Fleet(ctx context.Context, q *status.Queue) (storeFull bool, er
 			q.Source.State = r.Source.State
 		}
 		if at := r.Source.LastErrorAt; at != nil && (q.Source.LastErrorAt == nil || at.After(*q.Source.LastErrorAt)) {
-			q.Source.LastError, q.Source.LastErrorAt = queue.Clip(r.Source.LastError), at
+			q.Source.LastError, q.Source.LastErrorAt = outcome.Clip(r.Source.LastError), at
 		}
 	}
 	q.DrainRate = math.Round(q.DrainRate*100) / 100

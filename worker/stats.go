@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/recalc/recalc/internal/load"
+	"github.com/recalc/recalc/internal/outcome"
 	"github.com/recalc/recalc/queue"
 )
 
@@ -60,12 +61,12 @@ func (p *progress) noteClaim(c *claim) {
 
 func (p *progress) noteResult(r result) {
 	switch r.Outcome {
-	case queue.Done:
+	case outcome.Done:
 		p.stats.Done++
-	case queue.Failed, queue.Unexplained, queue.Excused, queue.Outage:
+	case outcome.Failed, outcome.Unexplained, outcome.Excused, outcome.Outage:
 		p.stats.Failed++
 		p.lastError = r.Err
-	case queue.Again, queue.Back:
+	case outcome.Again, outcome.Back:
 		p.stats.Returned++
 	}
 }
@@ -79,8 +80,8 @@ func (w *Worker) noteSettled(s queue.Settled, verdicts []queue.Verdict) {
 	w.mu.Unlock()
 	if len(s.Died) > 0 {
 		first := verdicts[slices.IndexFunc(verdicts, func(v queue.Verdict) bool { return v.ID == s.Died[0] })]
-		w.cfg.Logger.Warn("ids are dead", "count", len(s.Died), "first", queue.Clip(first.ID),
-			"error", queue.Clip(first.Error), "forgotten", s.Forgotten)
+		w.cfg.Logger.Warn("ids are dead", "count", len(s.Died), "first", outcome.Clip(first.ID),
+			"error", outcome.Clip(first.Error), "forgotten", s.Forgotten)
 	}
 }
 
@@ -108,7 +109,7 @@ func (w *Worker) summarize(last bool) {
 		log = log.With("stack", string(panicked.Stack))
 	}
 	if err != nil {
-		log.Warn("drained with failures", "lastError", queue.Clip(err.Error()))
+		log.Warn("drained with failures", "lastError", outcome.Clip(err.Error()))
 	} else {
 		log.Info("drained")
 	}

@@ -17,6 +17,7 @@ package worker
 
 import (
 	"context"
+	"crypto/rand"
 	"log/slog"
 	"sync"
 	"time"
@@ -26,6 +27,7 @@ import (
 	"github.com/recalc/recalc/internal/keys"
 	"github.com/recalc/recalc/internal/lane"
 	"github.com/recalc/recalc/internal/sleep"
+	"github.com/recalc/recalc/internal/wakeup"
 	"github.com/recalc/recalc/lock"
 	"github.com/recalc/recalc/queue"
 )
@@ -68,8 +70,9 @@ type Config struct {
 
 // Worker is one replica's share in draining one queue.
 type Worker struct {
-	cfg Config
-	ttl time.Duration // of a claim and of the lock
+	cfg  Config
+	name string        // among the live workers
+	ttl  time.Duration // of a claim and of the lock
 
 	wake     chan struct{} // the queue may have changed
 	freed    chan struct{} // there may be room for another claim
@@ -120,7 +123,7 @@ type claim struct {
 // New returns a worker. It starts nothing.
 func New(cfg Config) *Worker {
 	return &Worker{
-		cfg: cfg, ttl: cfg.Queue.Config().ClaimTTL,
+		cfg: cfg, name: rand.Text()[:10], ttl: cfg.Queue.Config().ClaimTTL,
 		wake: make(chan struct{}, 1), freed: make(chan struct{}, 1), finished: make(chan struct{}, 1),
 		claims: map[string]*claim{}, active: map[*task]struct{}{},
 	}
@@ -144,6 +147,9 @@ func (w *Worker) Run(ctx context.Context) {
 	wg.Go(func() { w.tendLoop(chores) })
 	wg.Go(func() { w.followGate(chores) })
 
+	q := w.cfg.Queue.Config()
+	w.watch = wakeup.Start(q.Store, q.Key, w.Wake)
+	defer w.watch.Close()
 	w.drain(ctx)
 
 	w.mu.Lock()
@@ -162,7 +168,7 @@ func (w *Worker) Run(ctx context.Context) {
 		w.cfg.Logger.Warn("could not hand back ids; another worker takes them when their claim expires", "error", err)
 	}
 	w.summarize(true)
-	_ = w.cfg.Queue.Report(keep, "") // a report that stays expires in seconds
+	_ = w.announce(keep, "") // a report that stays expires in seconds
 }
 
 // awaitLoads waits out the grace, and hands back the ids of loads that outlast it.

@@ -102,9 +102,9 @@ func (r *rig) called() [][]string {
 }
 
 func (r *rig) story(id string) status.Story {
-	story, err := r.queue.Describe(r.t.Context(), id)
+	stories, err := r.queue.Describe(r.t.Context(), []string{id})
 	require.NoError(r.t, err)
-	return story
+	return stories[0]
 }
 
 // hanging never answers for the ids that start with "hang".

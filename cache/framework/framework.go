@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/recalc/recalc/clients/store"
+	"github.com/recalc/recalc/internal/limits"
 )
 
 const (
@@ -145,8 +146,8 @@ func (o retryOptions) retry() (store.Retry, error) {
 	switch {
 	case !o.Enabled:
 		return store.Retry{}, nil
-	case o.MaxAttempts < 1 || o.MaxAttempts > store.MaxAttempts:
-		return store.Retry{}, fmt.Errorf("maxAttempts is %d; use 1 to %d, counting the first", o.MaxAttempts, store.MaxAttempts)
+	case o.MaxAttempts < 1 || o.MaxAttempts > limits.StoreAttempts:
+		return store.Retry{}, fmt.Errorf("maxAttempts is %d; use 1 to %d, counting the first", o.MaxAttempts, limits.StoreAttempts)
 	case o.IntervalType != "" && o.IntervalType != "regular" && o.IntervalType != "exponential":
 		return store.Retry{}, fmt.Errorf("intervalType %q is unknown; use regular or exponential", o.IntervalType)
 	}

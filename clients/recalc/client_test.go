@@ -58,7 +58,7 @@ func idsIn(r *http.Request) []string {
 }
 
 func TestLongListsAreSplitInOrder(t *testing.T) {
-	var sizes, progress []int
+	var sizes []int
 	var got []string
 	c := scripted(t, recalc.Config{}, func(w http.ResponseWriter, r *http.Request) {
 		ids := idsIn(r)
@@ -66,11 +66,10 @@ func TestLongListsAreSplitInOrder(t *testing.T) {
 		accept(w, len(ids))
 	})
 	ids := testenv.IDs("c", 2250)
-	accepted, err := c.EnqueueWithProgress(t.Context(), "spend", ids, func(sent int) { progress = append(progress, sent) })
+	accepted, err := c.Enqueue(t.Context(), "spend", ids...)
 	require.NoError(t, err)
 	assert.Equal(t, 2250, accepted.Queued)
 	assert.Equal(t, ids, got)
-	assert.Equal(t, []int{1000, 2000, 2250}, progress)
 
 	_, err = c.EnqueueCategories(t.Context(), ids[:101]...)
 	require.NoError(t, err)

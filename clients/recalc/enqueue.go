@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"net/http"
 
+	"github.com/recalc/recalc/internal/builtin"
+	"github.com/recalc/recalc/internal/limits"
 	"github.com/recalc/recalc/status"
 )
 
@@ -13,13 +15,7 @@ import (
 // them recomputed. It takes any number of ids. If it fails after some were
 // accepted, the error is a *PartialError.
 func (c *Client) Enqueue(ctx context.Context, name string, ids ...string) (status.Accepted, error) {
-	return c.EnqueueWithProgress(ctx, name, ids, nil)
-}
-
-// EnqueueWithProgress is Enqueue, calling progress with the number of ids
-// accepted so far after each request.
-func (c *Client) EnqueueWithProgress(ctx context.Context, name string, ids []string, progress func(sent int)) (status.Accepted, error) {
-	return c.enqueue(ctx, routeOf(name), ids, progress)
+	return c.enqueue(ctx, routeOf(name), ids)
 }
 
 // EnqueueBackground is Enqueue for a backfill: it expires nothing, and the ids
@@ -27,7 +23,12 @@ func (c *Client) EnqueueWithProgress(ctx context.Context, name string, ids []str
 func (c *Client) EnqueueBackground(ctx context.Context, name string, ids ...string) (status.Accepted, error) {
 	route := routeOf(name)
 	route.background = true
-	return c.enqueue(ctx, route, ids, nil)
+	return c.enqueue(ctx, route, ids)
+}
+
+// EnqueueCategories is Enqueue for the built-in aggregate, by its own route.
+func (c *Client) EnqueueCategories(ctx context.Context, ids ...string) (status.Accepted, error) {
+	return c.enqueue(ctx, enqueueRoute{path: builtin.EnqueuePath, field: builtin.IDsField, most: builtin.MaxIDs}, ids)
 }
 
 // PartialError reports that the first Sent ids of a list were accepted and the rest were not.
@@ -50,7 +51,7 @@ type enqueueRoute struct {
 }
 
 func routeOf(name string) enqueueRoute {
-	return enqueueRoute{path: aggregatePath(name) + "/recalculations", field: "ids", most: status.MaxIDsPerRequest}
+	return enqueueRoute{path: aggregatePath(name) + "/recalculations", field: "ids", most: limits.IDsPerRequest}
 }
 
 func (r enqueueRoute) request(ids []string) request {
@@ -64,7 +65,7 @@ func (r enqueueRoute) request(ids []string) request {
 // enqueue sends ids in order. A request is admitted whole or not at all. One
 // that is too large ever to fit is halved at once, and for good. One that finds
 // no room is halved for its retry, and the size grows back as requests are accepted.
-func (c *Client) enqueue(ctx context.Context, route enqueueRoute, ids []string, progress func(int)) (status.Accepted, error) {
+func (c *Client) enqueue(ctx context.Context, route enqueueRoute, ids []string) (status.Accepted, error) {
 	var total status.Accepted
 	size := route.most
 	for sent := 0; sent < len(ids); {
@@ -92,9 +93,6 @@ func (c *Client) enqueue(ctx context.Context, route enqueueRoute, ids []string, 
 		size = min(size+size/8+1, route.most)
 		total.Queued += accepted.Queued
 		total.Scheduled = total.Scheduled || accepted.Scheduled
-		if progress != nil {
-			progress(sent)
-		}
 	}
 	return total, nil
 }

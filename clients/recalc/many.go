@@ -8,10 +8,11 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/recalc/recalc/internal/limits"
 	"github.com/recalc/recalc/status"
 )
 
-// maxQuery fits status.MaxIDsPerRead UUIDs, and keeps a request's first line
+// maxQuery fits limits.IDsPerRead UUIDs, and keeps a request's first line
 // under the 8 KiB that common proxies accept.
 const maxQuery = 8000
 
@@ -22,7 +23,7 @@ func (c *Client) GetMany(ctx context.Context, name string, ids ...string) (statu
 	for len(ids) > 0 {
 		var parameters []string
 		size := 0
-		for _, id := range ids[:min(len(ids), status.MaxIDsPerRead)] {
+		for _, id := range ids[:min(len(ids), limits.IDsPerRead)] {
 			parameter := "id=" + url.QueryEscape(id)
 			if size += len(parameter) + 1; size > maxQuery && len(parameters) > 0 {
 				break

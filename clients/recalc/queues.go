@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/recalc/recalc/internal/limits"
+	"github.com/recalc/recalc/internal/wire"
 	"github.com/recalc/recalc/status"
 )
 
@@ -47,7 +49,7 @@ type selection struct {
 // RetryDead queues the given dead ids again, as far as the queue has room.
 func (c *Client) RetryDead(ctx context.Context, name string, ids ...string) (status.Revived, error) {
 	var total status.Revived
-	for part := range slices.Chunk(ids, status.MaxIDsPerRequest) {
+	for part := range slices.Chunk(ids, limits.IDsPerRequest) {
 		r, err := call[status.Revived](ctx, c, onQueue(http.MethodPost, name, "/dead/retry", selection{IDs: part}))
 		if err != nil {
 			return total, err
@@ -66,8 +68,8 @@ func (c *Client) RetryAllDead(ctx context.Context, name string) (status.Revived,
 // DropDead forgets the given dead ids and returns how many of them were dead.
 func (c *Client) DropDead(ctx context.Context, name string, ids ...string) (int, error) {
 	total := 0
-	for part := range slices.Chunk(ids, status.MaxIDsPerRequest) {
-		r, err := call[status.Dropped](ctx, c, onQueue(http.MethodPost, name, "/dead/drop", selection{IDs: part}))
+	for part := range slices.Chunk(ids, limits.IDsPerRequest) {
+		r, err := call[wire.Dropped](ctx, c, onQueue(http.MethodPost, name, "/dead/drop", selection{IDs: part}))
 		if err != nil {
 			return total, err
 		}
@@ -78,7 +80,7 @@ func (c *Client) DropDead(ctx context.Context, name string, ids ...string) (int,
 
 // DropAllDead forgets every dead id and returns how many there were.
 func (c *Client) DropAllDead(ctx context.Context, name string) (int, error) {
-	r, err := call[status.Dropped](ctx, c, onQueue(http.MethodPost, name, "/dead/drop", selection{All: true}))
+	r, err := call[wire.Dropped](ctx, c, onQueue(http.MethodPost, name, "/dead/drop", selection{All: true}))
 	return r.Dropped, err
 }
 
@@ -93,7 +95,7 @@ func (c *Client) Sweep(ctx context.Context, name string) error { return c.act(ct
 
 // HandBack pauses a queue, returns every waiting id to the pending set, and says how many it moved.
 func (c *Client) HandBack(ctx context.Context, name string) (int, error) {
-	r, err := call[status.HandedBack](ctx, c, onQueue(http.MethodPost, name, "/handback", nil))
+	r, err := call[wire.HandedBack](ctx, c, onQueue(http.MethodPost, name, "/handback", nil))
 	return r.Returned, err
 }
 

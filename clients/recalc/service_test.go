@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/recalc/recalc/clients/recalc"
+	"github.com/recalc/recalc/internal/builtin"
 	"github.com/recalc/recalc/internal/service"
 	"github.com/recalc/recalc/internal/service/auth"
 	"github.com/recalc/recalc/internal/service/config"
@@ -55,7 +56,7 @@ func TestEveryCallWorksOnTheRealService(t *testing.T) {
 	url, token, stop := startService()
 	defer stop()
 	c, ctx := must(recalc.New(recalc.Config{URL: url, Token: token})), t.Context()
-	const name = config.BuiltInName
+	const name = builtin.Name
 
 	require.NoError(t, c.Ready(ctx))
 	assert.Equal(t, "memory", must(c.Health(ctx)).Cache.Store)

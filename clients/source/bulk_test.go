@@ -9,8 +9,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/recalc/recalc/internal/outcome"
 	"github.com/recalc/recalc/internal/testenv"
-	"github.com/recalc/recalc/queue"
 )
 
 const bulk = `source: {url: "${URL}/rows?ids={ids}", bulk: {size: 100, id: /of}}, fields: {sum: {op: sum, of: /v}}`
@@ -86,7 +86,7 @@ func TestASourceThatCutsListsGivesNoFalseAbsence(t *testing.T) {
 func TestAFailedBulkCallsCauseFitsWhatTheQueueKeeps(t *testing.T) {
 	c := connect(t, define(t, serve(t, inTurn("404")), bulk))
 	err := c.Load(t.Context(), testenv.IDs("customer-", 100))[0].Err
-	require.Contains(t, queue.Clip(err.Error()), "the source answered 404")
+	require.Contains(t, outcome.Clip(err.Error()), "the source answered 404")
 }
 
 func TestAnIDStaysOneValueInTheURL(t *testing.T) {

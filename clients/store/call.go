@@ -3,38 +3,19 @@ package store
 import (
 	"context"
 	"fmt"
-	"strings"
 	"unsafe"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/recalc/recalc/internal/lua"
 )
-
-// Script is a Lua script, run by its hash wherever the server knows it.
-//
-// Unstable: it is exported for recalc's own packages.
-type Script struct{ body, hash string }
-
-// NewScript joins the parts into one script. Comment lines and indentation are
-// not sent; line numbers in errors still count them.
-//
-// Unstable: it is exported for recalc's own packages.
-func NewScript(parts ...string) *Script {
-	var body strings.Builder
-	for line := range strings.Lines(strings.Join(parts, "")) {
-		if line = strings.TrimSpace(line); !strings.HasPrefix(line, "--") {
-			body.WriteString(line)
-		}
-		body.WriteByte('\n')
-	}
-	return &Script{body.String(), redis.NewScript(body.String()).Hash()}
-}
 
 // Call is one command and, once run, its reply. Its first key picks the server.
 //
 // Unstable: it is exported for recalc's own packages.
 type Call struct {
 	store      *Store
-	script     *Script
+	script     *lua.Script
 	command    string
 	keys, args []string
 	routeBy    string // picks the server of a command without keys
@@ -53,7 +34,7 @@ type Call struct {
 // Call prepares a script.
 //
 // Unstable: it is exported for recalc's own packages.
-func (s *Store) Call(script *Script, keys []string, args ...string) *Call {
+func (s *Store) Call(script *lua.Script, keys []string, args ...string) *Call {
 	return &Call{store: s, script: script, keys: keys, args: args}
 }
 
@@ -145,10 +126,10 @@ func (c *Call) build(ctx context.Context) *redis.Cmd {
 		args = append(args, &c.command)
 	case c.inline:
 		c.command = "eval"
-		args = append(args, "eval", &c.script.body, len(c.keys))
+		args = append(args, "eval", &c.script.Body, len(c.keys))
 	default:
 		c.command = "evalsha"
-		args = append(args, "evalsha", &c.script.hash, len(c.keys))
+		args = append(args, "evalsha", &c.script.Hash, len(c.keys))
 	}
 	for i := range c.keys {
 		args = append(args, &c.keys[i])

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/recalc/recalc/clients/store"
+	"github.com/recalc/recalc/internal/keys"
 	"github.com/recalc/recalc/internal/testenv"
 )
 
@@ -29,7 +30,7 @@ func neighbour(s *testenv.Server, key string, sameShard bool) string {
 func TestASiblingSharesItsKeysSlotAndPrefix(t *testing.T) {
 	s := cluster(t)
 	for _, key := range []string{"svc_queue", "svc:v1:name:a:b", "{svc}_queue", "svc_queue:due{svc_queue}"} {
-		sibling := store.Sibling(key, "role")
+		sibling := keys.Sibling(key, "role")
 		assert.Equal(t, s.Slot(key), s.Slot(sibling), sibling)
 		assert.Equal(t, key, sibling[:len(key)])
 	}

@@ -12,6 +12,9 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/recalc/recalc/internal/keys"
+	"github.com/recalc/recalc/internal/lua"
 )
 
 const (
@@ -45,7 +48,7 @@ const withoutWait = "set REPLICA_ACKS=0 to do without, at the cost that a failov
 //go:embed marker.lua
 var markerLua string
 
-var markerScript = NewScript(markerLua)
+var markerScript = lua.New(markerLua)
 
 // replicaWatch is what a shard knows of its primary's replicas.
 type replicaWatch struct {
@@ -189,7 +192,7 @@ func (sh *shard) askReplicas(ctx context.Context, pipe redis.Pipeliner, beside *
 	left := time.Until(deadline)
 	waitMillis := max(left-waitLateness, left/2, time.Millisecond).Milliseconds()
 	return confirmation{
-		mark: pipe.Do(ctx, "eval", &markerScript.body, 1, sh.marker(ctx, beside)),
+		mark: pipe.Do(ctx, "eval", &markerScript.Body, 1, sh.marker(ctx, beside)),
 		wait: pipe.Do(ctx, "wait", acks, waitMillis),
 	}
 }
@@ -209,7 +212,7 @@ func (sh *shard) marker(ctx context.Context, beside *Call) string {
 			}
 		}
 	}
-	return Sibling(beside.keys[0], "sync")
+	return keys.Sibling(beside.keys[0], "sync")
 }
 
 // checkConfirmation fails the calls that succeeded on the primary alone.

@@ -10,13 +10,10 @@ import (
 	"github.com/recalc/recalc/internal/sleep"
 )
 
-// MaxAttempts is the most that a Retry may make.
-const MaxAttempts = 10
-
 // Retry sends a GET or MGET again when it got no answer. No other command is
 // safe to repeat, so no other is. The zero Retry repeats nothing.
 type Retry struct {
-	// Attempts counts the first one, and each has its own deadline.
+	// Attempts counts the first one, and is 10 at most. Each has its own deadline.
 	Attempts int
 	// Interval is the pause between attempts. Exponential doubles it each time.
 	Interval    time.Duration
@@ -24,8 +21,8 @@ type Retry struct {
 }
 
 func (r Retry) check() error {
-	if r.Attempts < 0 || r.Attempts > MaxAttempts {
-		return fmt.Errorf("%d attempts are out of range; use up to %d", r.Attempts, MaxAttempts)
+	if r.Attempts < 0 || r.Attempts > limits.StoreAttempts {
+		return fmt.Errorf("%d attempts are out of range; use up to %d", r.Attempts, limits.StoreAttempts)
 	}
 	return limits.CheckDuration("Retry.Interval", r.Interval, time.Millisecond)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/recalc/recalc/clients/store"
+	"github.com/recalc/recalc/internal/lua"
 	"github.com/recalc/recalc/internal/testenv"
 )
 
@@ -140,7 +141,7 @@ func TestAWrongPasswordIsARefusalThatDoesNotShowIt(t *testing.T) {
 
 func TestAMissingGrantIsNamed(t *testing.T) {
 	t.Parallel()
-	clock := store.NewScript("return redis.call('time')")
+	clock := lua.New("return redis.call('time')")
 	for _, tc := range []struct {
 		topology     testenv.Topology
 		revoke, want string

@@ -23,7 +23,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -106,6 +105,8 @@ type Store struct {
 	// certifiedAs has, by address, the name on a certificate that was not the one expected.
 	certifiedAs sync.Map
 
+	shares shares
+
 	// life ends at Close, and with it the probes that wg counts.
 	life context.Context
 	end  context.CancelFunc
@@ -128,7 +129,7 @@ func New(cfg Config) (*Store, error) {
 	if err := cfg.check(); err != nil {
 		return nil, fmt.Errorf("store: %w", err)
 	}
-	s := &Store{cfg: cfg}
+	s := &Store{cfg: cfg, shares: shares{byKey: map[any]*share{}}}
 	if err := s.buildClient(); err != nil {
 		return nil, fmt.Errorf("store: %w", err)
 	}
@@ -189,6 +190,12 @@ func (s *Store) Client() redis.UniversalClient {
 	return s.only.client.Load()
 }
 
+// NewClient returns a go-redis client that no one else uses, for a command that
+// blocks. The caller closes it. The Store must not be Slotted.
+//
+// Unstable: it is exported for recalc's own packages.
+func (s *Store) NewClient() *redis.Client { return s.only.newClient() }
+
 // Slotted reports whether the keys of one call must share a cluster slot.
 //
 // Unstable: it is exported for recalc's own packages.
@@ -201,15 +208,4 @@ func (s *Store) Down() bool {
 	down := s.cluster != nil && s.slots.err() != nil
 	s.eachShard(func(sh *shard) { down = down || sh.health.err() != nil })
 	return down
-}
-
-// Sibling names a key that starts with key, so that the same ACL pattern
-// covers it, and lies in key's cluster slot.
-//
-// Unstable: it is exported for recalc's own packages.
-func Sibling(key, role string) string {
-	if strings.Contains(key, "{") {
-		return key + ":" + role
-	}
-	return key + ":" + role + "{" + key + "}"
 }

@@ -14,6 +14,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/recalc/recalc/clients/store"
+	"github.com/recalc/recalc/internal/lua"
 	"github.com/recalc/recalc/internal/testenv"
 )
 
@@ -33,7 +34,7 @@ func (m settling) Run() int {
 }
 
 // incr counts its runs, so a call that ran twice shows.
-var incr = store.NewScript("return redis.call('incr', KEYS[1])")
+var incr = lua.New("return redis.call('incr', KEYS[1])")
 
 func bump(t *testing.T, st *store.Store, key string) *store.Call {
 	return st.Call(incr, []string{key}).Run(t.Context())
@@ -73,7 +74,7 @@ func TestRepliesAreReadByType(t *testing.T) {
 	testenv.Each(t, func(t *testing.T, s *testenv.Server) {
 		st := s.Open(t)
 		run := func(body string) *store.Call {
-			return st.Call(store.NewScript(body), []string{"k"}, "a").Run(t.Context())
+			return st.Call(lua.New(body), []string{"k"}, "a").Run(t.Context())
 		}
 		texts, err := run("return {KEYS[1], false, ARGV[1]}").Strings()
 		require.NoError(t, err)
@@ -89,7 +90,7 @@ func TestRepliesAreReadByType(t *testing.T) {
 }
 
 func TestConcurrentCallersGetTheirOwnReplies(t *testing.T) {
-	echo := store.NewScript("return {ARGV[1]}")
+	echo := lua.New("return {ARGV[1]}")
 	testenv.Each(t, func(t *testing.T, s *testenv.Server) {
 		st := s.Open(t)
 		var callers sync.WaitGroup
@@ -127,8 +128,8 @@ func TestFlushedScriptsGoUnnoticedInPipelines(t *testing.T) {
 }
 
 func TestChainKeepsItsOrderWhenOnlyTheLastScriptIsKnown(t *testing.T) {
-	first := store.NewScript("return redis.call('append', KEYS[1], 'first,')")
-	last := store.NewScript("return redis.call('append', KEYS[1], 'last')")
+	first := lua.New("return redis.call('append', KEYS[1], 'first,')")
+	last := lua.New("return redis.call('append', KEYS[1], 'last')")
 	testenv.Each(t, func(t *testing.T, s *testenv.Server) {
 		st := s.Open(t)
 		require.NoError(t, st.Call(last, []string{"{k}warm"}).Run(t.Context()).Err())

@@ -9,8 +9,10 @@ import (
 
 	"github.com/recalc/recalc/clients/recalc"
 	"github.com/recalc/recalc/internal/cli/console"
+	"github.com/recalc/recalc/internal/limits"
 	"github.com/recalc/recalc/internal/service/auth"
 	"github.com/recalc/recalc/internal/service/config"
+	"github.com/recalc/recalc/internal/wire"
 	"github.com/recalc/recalc/status"
 )
 
@@ -64,7 +66,7 @@ func deadAction(env config.Env, act func(r *remote, cmd *cobra.Command, client *
 			return r.completeName(cmd, args, prefix)
 		}
 		return r.complete(cmd, prefix, func(ctx context.Context, client *recalc.Client) (ids []string) {
-			page, _ := client.Dead(ctx, args[0], "", status.MaxIDsPerRequest) // a failure offers nothing
+			page, _ := client.Dead(ctx, args[0], "", limits.IDsPerRequest) // a failure offers nothing
 			for _, id := range page.IDs {
 				ids = append(ids, id.ID)
 			}
@@ -101,7 +103,7 @@ func dropDead(r *remote, cmd *cobra.Command, client *recalc.Client, name string,
 	if err != nil {
 		return err
 	}
-	return report(r, cmd, status.Dropped{Dropped: n}, "Dropped %s%s.", console.Plural(n, "dead id"), notDead(len(ids)-n))
+	return report(r, cmd, wire.Dropped{Dropped: n}, "Dropped %s%s.", console.Plural(n, "dead id"), notDead(len(ids)-n))
 }
 
 func notDead(n int) string {

@@ -16,10 +16,10 @@ import (
 	"github.com/recalc/recalc/internal/cli/feed"
 	"github.com/recalc/recalc/internal/cli/idlist"
 	"github.com/recalc/recalc/internal/keys"
+	"github.com/recalc/recalc/internal/limits"
 	"github.com/recalc/recalc/internal/service/auth"
 	"github.com/recalc/recalc/internal/service/config"
 	"github.com/recalc/recalc/internal/sleep"
-	"github.com/recalc/recalc/status"
 )
 
 type enqueueOptions struct {
@@ -76,7 +76,7 @@ func (o *enqueueOptions) run(cmd *cobra.Command, client *recalc.Client, args []s
 		return usageError("--skip is %d, but there are %s", o.skip, console.Plural(len(ids), "id"))
 	}
 	ids = ids[o.skip:]
-	if len(ids) > status.MaxIDsPerRequest && !o.background {
+	if len(ids) > limits.IDsPerRequest && !o.background {
 		warnOfExpiry(cmd, len(ids))
 	}
 

@@ -7,7 +7,7 @@ import (
 	"github.com/recalc/recalc/internal/cli/console"
 	"github.com/recalc/recalc/internal/service/auth"
 	"github.com/recalc/recalc/internal/service/config"
-	"github.com/recalc/recalc/status"
+	"github.com/recalc/recalc/internal/wire"
 )
 
 func newHandBackCommand(env config.Env) *cobra.Command {
@@ -28,7 +28,7 @@ docs/migrating.md has the steps of a rollback.`,
 		if err != nil {
 			return err
 		}
-		return report(r, cmd, status.HandedBack{Returned: n},
+		return report(r, cmd, wire.HandedBack{Returned: n},
 			"Paused %s and moved %s to its pending set.\nIt stays paused, also after a restart, until: recalc resume %[1]s", console.Word(args[0]), console.Plural(n, "id"))
 	})
 }

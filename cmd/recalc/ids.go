@@ -13,6 +13,7 @@ import (
 	"github.com/recalc/recalc/clients/recalc"
 	"github.com/recalc/recalc/internal/cli/console"
 	"github.com/recalc/recalc/internal/keys"
+	"github.com/recalc/recalc/internal/limits"
 	"github.com/recalc/recalc/internal/service/auth"
 	"github.com/recalc/recalc/internal/service/config"
 	"github.com/recalc/recalc/status"
@@ -105,7 +106,7 @@ func (l *listing) run(cmd *cobra.Command, client *recalc.Client, args []string) 
 func (l *listing) fetch(ctx context.Context, client *recalc.Client, name string) (ids []status.ID, more bool, _ error) {
 	ids = []status.ID{}
 	seen := map[string]bool{}
-	size := status.MaxIDsPerRequest
+	size := limits.IDsPerRequest
 	if !l.all && !l.failed && l.limit < size {
 		size = l.limit + 1
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/recalc/recalc/internal/keys"
 	"github.com/recalc/recalc/internal/limits"
 	"github.com/recalc/recalc/internal/load"
+	"github.com/recalc/recalc/internal/lua"
 )
 
 // keysPerScript keeps each script well under a millisecond or two.
@@ -145,7 +146,7 @@ func (e *Entries) perCall() int {
 }
 
 // calls prepares script for all of ids, with the same arguments each time.
-func (e *Entries) calls(script *store.Script, ids []string, args ...string) []*store.Call {
+func (e *Entries) calls(script *lua.Script, ids []string, args ...string) []*store.Call {
 	calls := make([]*store.Call, 0, len(ids)/e.perCall()+1)
 	for part := range slices.Chunk(ids, e.perCall()) {
 		calls = append(calls, e.cfg.Store.Call(script, e.keys(part), args...))

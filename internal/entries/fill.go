@@ -14,12 +14,13 @@ import (
 	"github.com/recalc/recalc/clients/store"
 	"github.com/recalc/recalc/internal/compare"
 	"github.com/recalc/recalc/internal/load"
+	"github.com/recalc/recalc/internal/lua"
 )
 
 //go:embed fill.lua
 var fillLua string
 
-var fillScript = store.NewScript(keysLua, fillLua)
+var fillScript = lua.New(keysLua, fillLua)
 
 // Lua copies and hashes each of a script's arguments, and copies it again to store it.
 const (

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/recalc/recalc/clients/store"
+	"github.com/recalc/recalc/internal/lua"
 )
 
 var (
@@ -16,8 +17,8 @@ var (
 	//go:embed expire.lua
 	expireLua string
 
-	invalidateScript = store.NewScript(keysLua, invalidateLua)
-	expireScript     = store.NewScript(keysLua, expireLua)
+	invalidateScript = lua.New(keysLua, invalidateLua)
+	expireScript     = lua.New(keysLua, expireLua)
 )
 
 // End makes the entries, and whatever the loads under way go on to store, end

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/recalc/recalc/clients/store"
+	"github.com/recalc/recalc/internal/lua"
 )
 
 var (
@@ -24,10 +25,10 @@ var (
 	//go:embed release.lua
 	releaseLua string
 
-	acquireScript = store.NewScript(keysLua, acquireLua)
-	beginScript   = store.NewScript(keysLua, beginLua)
-	renewScript   = store.NewScript(keysLua, renewLua)
-	releaseScript = store.NewScript(keysLua, releaseLua)
+	acquireScript = lua.New(keysLua, acquireLua)
+	beginScript   = lua.New(keysLua, beginLua)
+	renewScript   = lua.New(keysLua, renewLua)
+	releaseScript = lua.New(keysLua, releaseLua)
 )
 
 // Lease is the right to store the result of a load that starts after the lease
@@ -133,7 +134,7 @@ func (e *Entries) Release(ctx context.Context, leases []Lease) {
 	e.withTokens(ctx, releaseScript, leases, func(l Lease) bool { return !l.shared })
 }
 
-func (e *Entries) withTokens(ctx context.Context, script *store.Script, leases []Lease, include func(Lease) bool) {
+func (e *Entries) withTokens(ctx context.Context, script *lua.Script, leases []Lease, include func(Lease) bool) {
 	byToken := map[string][]string{}
 	for _, l := range leases {
 		if l.token != "" && include(l) {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/recalc/recalc/clients/store"
+	"github.com/recalc/recalc/internal/lua"
 )
 
 var (
@@ -14,8 +15,8 @@ var (
 	//go:embed missing.lua
 	missingLua string
 
-	tendScript    = store.NewScript(keysLua, tendLua)
-	missingScript = store.NewScript(keysLua, missingLua)
+	tendScript    = lua.New(keysLua, tendLua)
+	missingScript = lua.New(keysLua, missingLua)
 )
 
 const (

@@ -7,12 +7,13 @@ import (
 	"time"
 
 	"github.com/recalc/recalc/clients/store"
+	"github.com/recalc/recalc/internal/lua"
 )
 
 //go:embed peek.lua
 var peekLua string
 
-var peekScript = store.NewScript(keysLua, peekLua)
+var peekScript = lua.New(keysLua, peekLua)
 
 // Snapshot is an entry as it lies in the store.
 type Snapshot struct {

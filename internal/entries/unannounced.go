@@ -6,14 +6,14 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/recalc/recalc/clients/store"
 	"github.com/recalc/recalc/internal/keys"
+	"github.com/recalc/recalc/internal/lua"
 )
 
 //go:embed expected.lua
 var expectedLua string
 
-var expectedScript = store.NewScript(expectedLua)
+var expectedScript = lua.New(expectedLua)
 
 // expectedLife is how long changes are expected after the last sign of one.
 const expectedLife = 10 * time.Minute

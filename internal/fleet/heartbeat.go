@@ -11,6 +11,7 @@ import (
 
 	"github.com/recalc/recalc/clients/store"
 	"github.com/recalc/recalc/internal/keys"
+	"github.com/recalc/recalc/internal/lua"
 )
 
 var (
@@ -19,8 +20,8 @@ var (
 	//go:embed evictions.lua
 	evictionsLua string
 
-	heartbeatScript = store.NewScript(heartbeatLua)
-	evictionsScript = store.NewScript(evictionsLua)
+	heartbeatScript = lua.New(heartbeatLua)
+	evictionsScript = lua.New(evictionsLua)
 )
 
 // spreadTags hash to the middle of each 32nd of a cluster's slots, so that every
@@ -34,8 +35,7 @@ var spreadTags = []int{
 // each server, which goes missing or goes back along with everything else there.
 // All of a process's aggregates of one service share it.
 type heartbeat struct {
-	id    heartbeatID
-	users int // guarded by heartbeats.mu
+	id heartbeatID
 
 	// lost is when a loss was last noticed, in the store's Unix ms, or 0.
 	lost atomic.Int64
@@ -70,36 +70,15 @@ type spot struct {
 // reading pairs a time from the store with the moment that it arrived.
 type reading struct{ store, local time.Time }
 
-var heartbeats struct {
-	mu  sync.Mutex
-	all map[heartbeatID]*heartbeat
-}
-
 // joinHeartbeat returns the heartbeat of id, which the caller must leave.
-func joinHeartbeat(id heartbeatID) *heartbeat {
-	heartbeats.mu.Lock()
-	defer heartbeats.mu.Unlock()
-	h := heartbeats.all[id]
-	if h == nil {
-		h = &heartbeat{id: id, spots: spotsOn(id.cache, id.service.Join(keys.Own, "heartbeat"))}
+func joinHeartbeat(id heartbeatID) (_ *heartbeat, leave func()) {
+	return store.Share(id.cache, id, func() (*heartbeat, func()) {
+		h := &heartbeat{id: id, spots: spotsOn(id.cache, id.service.Join(keys.Own, "heartbeat"))}
 		if id.queue != id.cache {
 			h.spots = append(h.spots, spotsOn(id.queue, id.service.Join(keys.Own, "queue-heartbeat"))...)
 		}
-		if heartbeats.all == nil {
-			heartbeats.all = map[heartbeatID]*heartbeat{}
-		}
-		heartbeats.all[id] = h
-	}
-	h.users++
-	return h
-}
-
-func (h *heartbeat) leave() {
-	heartbeats.mu.Lock()
-	defer heartbeats.mu.Unlock()
-	if h.users--; h.users == 0 {
-		delete(heartbeats.all, h.id)
-	}
+		return h, func() {} // its members make the beats, so there is nothing to stop
+	})
 }
 
 func spotsOn(s *store.Store, key string) []spot {

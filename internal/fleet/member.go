@@ -80,12 +80,11 @@ func New(cfg Config) *Member {
 
 // Join makes this replica count as running, from its next Sync until leave is called.
 func (m *Member) Join() (leave func()) {
-	service := keys.Namespace{Service: m.cfg.Namespace.Service, Version: min(m.cfg.Namespace.Version, 1)}
-	h := joinHeartbeat(heartbeatID{m.cfg.Cache, m.cfg.Queue, service})
+	h, leaveHeartbeat := joinHeartbeat(heartbeatID{m.cfg.Cache, m.cfg.Queue, m.cfg.Namespace.AllVersions()})
 	m.heart.Store(h)
 	return func() {
 		m.heart.Store(nil)
-		h.leave()
+		leaveHeartbeat()
 	}
 }
 

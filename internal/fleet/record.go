@@ -10,12 +10,14 @@ import (
 	"time"
 
 	"github.com/recalc/recalc/clients/store"
+	"github.com/recalc/recalc/internal/keys"
+	"github.com/recalc/recalc/internal/lua"
 )
 
 //go:embed change.lua
 var changeLua string
 
-var changeScript = store.NewScript(changeLua)
+var changeScript = lua.New(changeLua)
 
 // The fields that this package keeps in a queue's settings. docs/storage.md describes them.
 const (
@@ -161,7 +163,7 @@ type shared struct {
 }
 
 func sharedBy(s *store.Store, queueKey string) shared {
-	return shared{s, []string{store.Sibling(queueKey, "settings")}}
+	return shared{s, []string{keys.Sibling(queueKey, "settings")}}
 }
 
 func (s shared) read() *store.Call { return s.store.Command("hgetall", s.key) }

@@ -10,12 +10,13 @@ import (
 
 	"github.com/recalc/recalc/clients/store"
 	"github.com/recalc/recalc/internal/keys"
+	"github.com/recalc/recalc/internal/lua"
 )
 
 //go:embed versions.lua
 var versionsLua string
 
-var versionsScript = store.NewScript(versionsLua)
+var versionsScript = lua.New(versionsLua)
 
 const (
 	// AnnounceEvery is how often a live version must Announce itself.

@@ -13,15 +13,17 @@ import (
 	"time"
 
 	"github.com/recalc/recalc/clients/store"
+	"github.com/recalc/recalc/internal/keys"
 	"github.com/recalc/recalc/internal/lane"
 	"github.com/recalc/recalc/internal/load"
+	"github.com/recalc/recalc/internal/lua"
 	"github.com/recalc/recalc/internal/sleep"
 )
 
 var (
 	//go:embed limiter.lua
 	limiterLua    string
-	limiterScript = store.NewScript(limiterLua)
+	limiterScript = lua.New(limiterLua)
 )
 
 const (
@@ -71,7 +73,7 @@ func (f *atomicFloat) load() float64   { return math.Float64frombits(f.bits.Load
 func (f *atomicFloat) store(v float64) { f.bits.Store(math.Float64bits(v)) }
 
 func newLimiter(s *store.Store, key string, log *slog.Logger) *limiter {
-	l := &limiter{store: s, keys: []string{key, store.Sibling(key, "callers")}, replica: rand.Text(), log: log, replicas: 1, epoch: time.Now()}
+	l := &limiter{store: s, keys: []string{key, keys.Sibling(key, "callers")}, replica: rand.Text(), log: log, replicas: 1, epoch: time.Now()}
 	l.heard.Store(int64(-time.Hour))
 	return l
 }

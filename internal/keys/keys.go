@@ -65,10 +65,39 @@ func (n Namespace) Join(parts ...string) string {
 	return n.Service + ":v" + strconv.Itoa(n.Version) + ":" + strings.Join(parts, ":")
 }
 
+// AllVersions returns the namespace of the keys that every version of the service shares.
+func (n Namespace) AllVersions() Namespace {
+	return Namespace{Service: n.Service, Version: min(n.Version, 1)}
+}
+
 // Key returns id's key, or an ErrBadID.
 func (n Namespace) Key(id string) (string, error) {
 	if err := n.IDs.Check(id); err != nil {
 		return "", err
 	}
 	return n.Join(n.Name, n.IDs.InKey(id)), nil
+}
+
+// Aggregate is what names an aggregate's keys.
+type Aggregate struct {
+	Namespace
+	// Sole leaves the Name out of the keys of the queue and its lock.
+	Sole bool
+}
+
+// Of names the aggregate's Queue or BatchLock.
+func (a Aggregate) Of(kind string) string {
+	if a.Sole {
+		return a.Join(kind)
+	}
+	return a.Join(kind, a.Name)
+}
+
+// Sibling names a key that starts with key, so that the same ACL pattern
+// covers it, and lies in key's cluster slot.
+func Sibling(key, role string) string {
+	if strings.Contains(key, "{") {
+		return key + ":" + role
+	}
+	return key + ":" + role + "{" + key + "}"
 }

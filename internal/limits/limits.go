@@ -1,5 +1,5 @@
-// Package limits has the defaults that the service and the Go packages share,
-// and the check of a duration that a program gives.
+// Package limits has the defaults and bounds that several packages share, and
+// the check of a duration that a program gives.
 package limits
 
 import (
@@ -21,6 +21,21 @@ const (
 	MaxQueueSize    = 10_000
 	MaxAttempts     = 10
 )
+
+// The most ids in an enqueue or an operator's request, in a read over HTTP, in a
+// worker's claim, and on a page of a listing.
+const (
+	IDsPerRequest = 1000
+	IDsPerRead    = 200
+	IDsPerClaim   = 1000
+	IDsPerPage    = 1000
+)
+
+// StoreAttempts is the most times that a read of the store may be tried.
+const StoreAttempts = 10
+
+// Background is the bound of the background lane, for a queue with this cap.
+func Background(capacity int) int { return max(capacity, 10_000) }
 
 // Longest keeps every time far from overflow, in Go and in Lua.
 const Longest = 365 * 24 * time.Hour

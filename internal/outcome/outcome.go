@@ -1,79 +1,43 @@
-// Package outcome decides where a worker's id goes after each of its steps. The
-// decisions do no I/O, so that the model of the protocol can make the same ones.
+// Package outcome names where a running id can go, and decides that after each of
+// a worker's steps. The decisions do no I/O, so that the model of the protocol can
+// make the same ones.
 package outcome
 
-import (
-	"errors"
-	"fmt"
-	"time"
+import "strings"
 
-	"github.com/recalc/recalc/internal/entries"
-	"github.com/recalc/recalc/internal/gate"
-	"github.com/recalc/recalc/internal/lane"
-	"github.com/recalc/recalc/internal/load"
-	"github.com/recalc/recalc/queue"
+// Outcome says where a running id goes.
+type Outcome string
+
+const (
+	// Done ends the id's work.
+	Done Outcome = "done"
+	// Back returns the id to its lane, for any worker to take at once.
+	Back Outcome = "back"
+	// Again is Back, except that a live id waits for the next window.
+	Again Outcome = "again"
+	// Failed is a failure while the source worked. It uses an attempt, and the id
+	// is retried after a backoff. It dies with its last attempt, though never its
+	// first, or if the retry lane is full.
+	Failed Outcome = "failed"
+	// Unexplained is a failure while nothing showed whether the source works. The
+	// id is retried after a backoff, and uses no attempt but the first.
+	Unexplained Outcome = "unexplained"
+	// Excused is a failure that is not the id's, such as a throttled call. The first
+	// is like Outage. After that the id is retried after a backoff, and uses no attempt.
+	Excused Outcome = "excused"
+	// Outage is a failure while the source was down. It is Back with an error.
+	Outage Outcome = "outage"
+	// Dead ends the id's attempts.
+	Dead Outcome = "dead"
 )
 
-// Decision is an id's outcome, and the error to keep with it.
-type Decision struct {
-	queue.Outcome
-	Err error
-}
+// maxErrorBytes bounds what the store keeps of an error.
+const maxErrorBytes = 400
 
-// Keeps reports whether an entry stays in place while its new value is loaded.
-// keep is what the aggregate asks for, and only live work is held to that.
-func Keeps(from lane.Lane, keep bool) bool { return keep || from != lane.Live }
-
-// OfBegin returns Done if the id may be loaded under lease.
-func OfBegin(lease entries.Lease) Decision {
-	if lease.Err != nil {
-		return Decision{Outcome: queue.Back}
+// Clip shortens an error's text to what the store keeps of it.
+func Clip(text string) string {
+	if len(text) <= maxErrorBytes {
+		return text
 	}
-	return Decision{Outcome: queue.Done}
-}
-
-// NeedsVerdict reports whether a call that failed with err may mean that the source is down.
-func NeedsVerdict(err error) bool { return !load.RefusalOf(err).Throttled }
-
-// Halves reports whether the ids of a call that failed as a whole are to be
-// tried again in two calls. One bad id can fail a bulk call, but so can an
-// outage, in which more calls would only do harm.
-func Halves(ids int, err error, verdict gate.Verdict) bool {
-	return ids > 1 && verdict == gate.Works && !load.RefusalOf(err).Excused
-}
-
-// OfLoad returns Done for a value that is to be stored. ids is how many failed
-// together with err, and verdict how the source was doing then.
-func OfLoad(ids int, err error, verdict gate.Verdict) Decision {
-	switch {
-	case err == nil:
-		return Decision{Outcome: queue.Done}
-	case errors.Is(err, gate.ErrNoTurn):
-		return Decision{Outcome: queue.Back}
-	case verdict == gate.Down:
-		return Decision{queue.Outage, err}
-	case load.RefusalOf(err).Excused:
-		return Decision{queue.Excused, err}
-	case ids > 1:
-		return Decision{queue.Outage, err}
-	case verdict == gate.Works:
-		return Decision{queue.Failed, err}
-	}
-	return Decision{queue.Unexplained, err}
-}
-
-// OfFill returns Done only if the store holds a value that was loaded after the
-// id was claimed. took is how long the load took.
-func OfFill(filled entries.FillResult, took, maxStale time.Duration) Decision {
-	switch {
-	case filled.Err != nil:
-		return Decision{Outcome: queue.Back}
-	case filled.Stored, filled.Superseded:
-		return Decision{Outcome: queue.Done}
-	case took > maxStale:
-		return Decision{queue.Excused, fmt.Errorf(
-			"the id changed during a load of %s, which is longer than a value may be stale; raise MAX_STALE_SECONDS (max_stale) from %s",
-			took.Round(time.Millisecond), maxStale)}
-	}
-	return Decision{Outcome: queue.Again}
+	return strings.ToValidUTF8(text[:maxErrorBytes], "") + "…"
 }

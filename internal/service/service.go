@@ -21,6 +21,7 @@ import (
 	"github.com/recalc/recalc"
 	"github.com/recalc/recalc/clients/source"
 	"github.com/recalc/recalc/clients/store"
+	"github.com/recalc/recalc/internal/builtin"
 	"github.com/recalc/recalc/internal/embedded"
 	"github.com/recalc/recalc/internal/keys"
 	"github.com/recalc/recalc/internal/pg"
@@ -29,6 +30,7 @@ import (
 	"github.com/recalc/recalc/internal/service/config"
 	"github.com/recalc/recalc/internal/service/dashboard"
 	"github.com/recalc/recalc/internal/service/telemetry"
+	"github.com/recalc/recalc/reconcile"
 )
 
 // flushLimit bounds the export of the last spans.
@@ -202,6 +204,15 @@ func (r *replica) meetStores(ctx context.Context) {
 	wg.Wait()
 }
 
+// watchUndefined also looks at the built-in aggregate's queue, which a file may have left behind.
+func (r *replica) watchUndefined(ctx context.Context) {
+	var defined []keys.Aggregate
+	for _, a := range r.cfg.Aggregates {
+		defined = append(defined, a.Keys())
+	}
+	reconcile.WatchUndefined(ctx, r.stores[0], r.stores[len(r.stores)-1], r.log, defined, builtin.Keys(0))
+}
+
 func (r *replica) run(ctx context.Context, ln net.Listener) error {
 	verifier := auth.NewVerifier(r.cfg.Auth, r.cfg.Services(), r.log)
 	started := make(chan struct{})
@@ -209,7 +220,6 @@ func (r *replica) run(ctx context.Context, ln net.Listener) error {
 		Service:    r.cfg.Service,
 		Aggregates: r.aggregates,
 		Webhooks:   webhooks(r.cfg.Aggregates),
-		BuiltIn:    config.BuiltInName,
 		Stores:     r.stores,
 		Started:    started,
 		Embedded:   r.cfg.Embedded,
@@ -248,7 +258,10 @@ func (r *replica) run(ctx context.Context, ln net.Listener) error {
 			return nil
 		})
 	}
-	parts.Go(func() error { return recalc.WatchUndefined(ctx, r.aggregates, r.cfg.Replaced()...) })
+	parts.Go(func() error {
+		r.watchUndefined(ctx)
+		return nil
+	})
 
 	<-ctx.Done()
 	r.log.Info("stopping", "grace", r.cfg.ShutdownGrace)

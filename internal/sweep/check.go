@@ -64,7 +64,7 @@ func (r *run) missing(ctx context.Context, members []member) ([]string, error) {
 	if err != nil || len(ids) == 0 {
 		return nil, err
 	}
-	stories, err := r.cfg.Queue.DescribeAll(ctx, ids)
+	stories, err := r.cfg.Queue.Describe(ctx, ids)
 	if err != nil {
 		return nil, err
 	}

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/recalc/recalc/clients/store"
+	"github.com/recalc/recalc/internal/keys"
+	"github.com/recalc/recalc/internal/lua"
 )
 
 var (
@@ -23,10 +25,10 @@ var (
 	//go:embed listed.lua
 	listedLua string
 
-	recordScript = store.NewScript(keysLua, recordLua)
-	stepScript   = store.NewScript(keysLua, stepLua)
-	scanScript   = store.NewScript(keysLua, scanLua)
-	listedScript = store.NewScript(keysLua, listedLua)
+	recordScript = lua.New(keysLua, recordLua)
+	stepScript   = lua.New(keysLua, stepLua)
+	scanScript   = lua.New(keysLua, scanLua)
+	listedScript = lua.New(keysLua, listedLua)
 )
 
 const (
@@ -44,7 +46,7 @@ type Roster struct {
 
 // NewRoster returns the roster of the queue whose pending set is queueKey.
 func NewRoster(s *store.Store, queueKey string) Roster {
-	return Roster{s, []string{store.Sibling(queueKey, "sweep"), store.Sibling(queueKey, "roster")}}
+	return Roster{s, []string{keys.Sibling(queueKey, "sweep"), keys.Sibling(queueKey, "roster")}}
 }
 
 // Listed implements entries.Roster.

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/recalc/recalc/internal/limits"
 	"github.com/recalc/recalc/internal/sleep"
 	"github.com/recalc/recalc/queue"
 )
@@ -153,7 +154,7 @@ func (r *run) rest() {
 
 // enqueue puts ids in the background lane, and calls then for each part that it has put there.
 func (r *run) enqueue(ctx context.Context, ids []string, then func(part []string) error) error {
-	for part := range slices.Chunk(ids, queue.MaxAdd) {
+	for part := range slices.Chunk(ids, limits.IDsPerRequest) {
 		if v, err := r.cfg.Queue.Look(ctx); err != nil || v.Background >= laneShare {
 			return cmp.Or(err, queue.ErrFull)
 		}
@@ -178,7 +179,7 @@ func (r *run) step(ctx context.Context, action string, n int64, ids []string) er
 		return err
 	}
 	for {
-		part := ids[:min(len(ids), queue.MaxAdd)]
+		part := ids[:min(len(ids), limits.IDsPerRequest)]
 		args := append([]string{r.runner, strconv.Itoa(r.steps + 1), string(state), action, strconv.FormatInt(n, 10)}, part...)
 		size, err := r.cfg.Store.Call(stepScript, r.cfg.Roster.keys, args...).Run(ctx).Int()
 		if err != nil {

@@ -72,7 +72,7 @@ type Sweeper struct {
 
 // New returns a Sweeper. It starts nothing.
 func New(cfg Config) *Sweeper {
-	return &Sweeper{cfg, lock.New(cfg.Store, store.Sibling(cfg.Key, "sweep-lock"), cfg.LockTTL), make(chan struct{}, 1)}
+	return &Sweeper{cfg, lock.New(cfg.Store, keys.Sibling(cfg.Key, "sweep-lock"), cfg.LockTTL), make(chan struct{}, 1)}
 }
 
 // Ask has some replica start a sweep within a second.

@@ -11,7 +11,7 @@ import (
 	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/require"
 
-	"github.com/recalc/recalc/clients/store"
+	"github.com/recalc/recalc/internal/keys"
 )
 
 // Nodes returns the processes that hold data, replicas included. The embedded
@@ -126,7 +126,7 @@ func (s *Server) Lag(key string) *Node {
 	primary, replica := s.Primary(key), s.Replica(key)
 	primary.Do("WAIT", len(s.Replicas(key)), 5000)
 	replica.Freeze()
-	filler, megabyte := store.Sibling(key, "filler"), strings.Repeat("x", 1<<20)
+	filler, megabyte := keys.Sibling(key, "filler"), strings.Repeat("x", 1<<20)
 	for range 24 {
 		primary.Do("SET", filler, megabyte, "PX", 1)
 	}

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/recalc/recalc/clients/store"
+	"github.com/recalc/recalc/internal/keys"
 )
 
 var lasting = regexp.MustCompile(`_queues$|:(workers|owner|sweep|settings)\{|_recalc_(queue-)?heartbeat`)
@@ -19,6 +19,6 @@ func Lasting(key string) bool { return lasting.MatchString(key) }
 func (s *Server) AwaitCheck(t testing.TB) {
 	t.Helper()
 	Await(t, "the check for missing values", func() bool {
-		return !strings.Contains(s.Queue.Client.HGet(t.Context(), store.Sibling(QueueKey, "sweep"), "pass").Val(), `"checkAt":0,`)
+		return !strings.Contains(s.Queue.Client.HGet(t.Context(), keys.Sibling(QueueKey, "sweep"), "pass").Val(), `"checkAt":0,`)
 	})
 }

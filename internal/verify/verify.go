@@ -177,7 +177,7 @@ func (v *verification) secondLook(ctx context.Context, ids []string) error {
 	if err != nil {
 		return err
 	}
-	stories, err := v.Queue.DescribeAll(ctx, ids)
+	stories, err := v.Queue.Describe(ctx, ids)
 	if err != nil {
 		return err
 	}

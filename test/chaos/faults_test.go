@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/recalc/recalc/clients/store"
+	"github.com/recalc/recalc/internal/keys"
 	"github.com/recalc/recalc/internal/sleep"
 	"github.com/recalc/recalc/internal/testenv"
 )
@@ -196,7 +197,7 @@ func someKey(rng *rand.Rand) string {
 // fault, and take effect after the one that undoes it.
 func (r *run) setPaused(paused bool, aggregates ...string) {
 	for _, aggregate := range aggregates {
-		key := store.Sibling(queueKey(aggregate), "settings")
+		key := keys.Sibling(queueKey(aggregate), "settings")
 		command := []any{"HDEL", key, "paused"}
 		if paused {
 			command = []any{"HSET", key, "paused", 1}

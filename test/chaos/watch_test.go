@@ -11,7 +11,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/recalc/recalc/clients/store"
+	"github.com/recalc/recalc/internal/keys"
 	"github.com/recalc/recalc/internal/sleep"
 )
 
@@ -80,15 +80,15 @@ func (r *run) watch(ctx context.Context, _ *rand.Rand) {
 func (r *run) look(aggregate string, ids []string) (unfinished int) {
 	ctx, cancel := context.WithTimeout(context.Background(), lookLimit)
 	defer cancel()
-	keys := []string{queueKey(aggregate)}
+	all := []string{queueKey(aggregate)}
 	for _, role := range []string{"due", "running", "retrying", "dead"} {
-		keys = append(keys, store.Sibling(keys[0], role))
+		all = append(all, keys.Sibling(all[0], role))
 	}
 	if len(ids) == 0 {
 		return 0
 	}
 	var places []string
-	span := r.time(func() { places, _ = r.store.Queue.Client.Eval(ctx, placeLua, keys, ids).StringSlice() })
+	span := r.time(func() { places, _ = r.store.Queue.Client.Eval(ctx, placeLua, all, ids).StringSlice() })
 	unfinished = len(ids)
 	for i, place := range places {
 		if place != "unfinished" {

@@ -18,7 +18,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	client "github.com/recalc/recalc/clients/recalc"
-	"github.com/recalc/recalc/clients/store"
+	"github.com/recalc/recalc/internal/keys"
 	"github.com/recalc/recalc/internal/testenv"
 )
 
@@ -248,7 +248,7 @@ func TestAPassTakesLittleMemory(t *testing.T) {
 	})
 	took := r.awaitAll(replica, n, "totalStock")
 	stop()
-	size, err := r.Store.Client.MemoryUsage(t.Context(), store.Sibling(testenv.QueueKey, "roster"), 0).Result()
+	size, err := r.Store.Client.MemoryUsage(t.Context(), keys.Sibling(testenv.QueueKey, "roster"), 0).Result()
 	require.NoError(t, err)
 	measured(t, "%d ids in %s: the replica peaked at %.0f MB, and the roster takes %d bytes an id", n, took, peak, size/int64(n))
 	assert.Less(t, peak, 150.0)

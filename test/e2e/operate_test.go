@@ -11,8 +11,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/recalc/recalc/clients/store"
+	"github.com/recalc/recalc/internal/keys"
 	"github.com/recalc/recalc/internal/testenv"
+	"github.com/recalc/recalc/internal/wire"
 	"github.com/recalc/recalc/status"
 )
 
@@ -48,11 +49,11 @@ func recoveryAndInspection(t *testing.T, r *rig) {
 	assert.Contains(t, admin[status.Story](t, replica, http.MethodGet, "/ids/"+bad[0], nil).LastError, "500")
 	assert.True(t, admin[status.Story](t, replica, http.MethodGet, "/ids/"+good[0], nil).Entry.Exists)
 	r.Source.Heal()
-	assert.Equal(t, 1, admin[status.Dropped](t, replica, http.MethodPost, "/dead/drop", map[string][]string{"ids": bad[:1]}).Dropped)
+	assert.Equal(t, 1, admin[wire.Dropped](t, replica, http.MethodPost, "/dead/drop", map[string][]string{"ids": bad[:1]}).Dropped)
 	assert.Equal(t, 1, admin[status.Revived](t, replica, http.MethodPost, "/dead/retry", map[string]bool{"all": true}).Retried)
 	r.AwaitFresh(bad[1])
 
-	running := store.Sibling(testenv.QueueKey, "running")
+	running := keys.Sibling(testenv.QueueKey, "running")
 	require.NoError(t, r.Store.Queue.Client.HSet(t.Context(), running, "stranded", "a claim that was evicted").Err())
 	r.AwaitFresh("stranded")
 	replica.AwaitIdle()
@@ -61,7 +62,7 @@ func recoveryAndInspection(t *testing.T, r *rig) {
 	replica.Accept("slow")
 	held.Await()
 	assert.Equal(t, []string{"slow"}, list(t, replica, status.Running))
-	assert.Equal(t, 1, admin[status.HandedBack](t, replica, http.MethodPost, "/handback", nil).Returned)
+	assert.Equal(t, 1, admin[wire.HandedBack](t, replica, http.MethodPost, "/handback", nil).Returned)
 	assert.Equal(t, []string{"slow"}, list(t, replica, status.Pending))
 	held.Release()
 	r.order(replica, "resume")

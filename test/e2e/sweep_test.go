@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/recalc/recalc/clients/store"
+	"github.com/recalc/recalc/internal/keys"
 	"github.com/recalc/recalc/internal/testenv"
 )
 
@@ -82,7 +82,7 @@ func TestTicksMissedWhileAllWereDownMakeOneSweep(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, brisk)
 	replicas, ids := sweeping(r, "@every 24h")
-	record, queue := store.Sibling(testenv.QueueKey, "sweep"), r.Store.Queue.Client
+	record, queue := keys.Sibling(testenv.QueueKey, "sweep"), r.Store.Queue.Client
 	testenv.Await(t, "the schedule to be recorded", func() bool { return queue.HExists(t.Context(), record, "covered").Val() })
 	for _, replica := range replicas {
 		replica.Kill()

@@ -11,7 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/recalc/recalc/clients/store"
+	"github.com/recalc/recalc/internal/keys"
 	"github.com/recalc/recalc/internal/testenv"
 )
 
@@ -78,7 +78,7 @@ func definitions(keys string, names ...string) string {
 // patient keeps a busy machine from looking like an outage.
 const patient = "CACHE_COMMAND_TIMEOUT_MS=5000"
 
-func queueKey(role string) string { return store.Sibling(testenv.QueueKey, role) }
+func queueKey(role string) string { return keys.Sibling(testenv.QueueKey, role) }
 
 // call makes a request that must succeed, and returns its data.
 func call[T any](t *testing.T, r *testenv.Replica, method, path string, body any) (data T) {

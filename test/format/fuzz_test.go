@@ -12,6 +12,7 @@ import (
 	"github.com/recalc/recalc"
 	"github.com/recalc/recalc/internal/lane"
 	"github.com/recalc/recalc/internal/load"
+	"github.com/recalc/recalc/internal/outcome"
 	"github.com/recalc/recalc/internal/testenv"
 	"github.com/recalc/recalc/queue"
 	"github.com/recalc/recalc/status"
@@ -137,7 +138,7 @@ func failAll(t *testing.T, q *queue.Queue) (claimed []string) {
 		require.NoError(t, err)
 		var verdicts []queue.Verdict
 		for _, id := range claim.IDs {
-			verdicts = append(verdicts, queue.Verdict{Token: claim.Token, ID: id, Outcome: queue.Failed, Error: "failed"})
+			verdicts = append(verdicts, queue.Verdict{Token: claim.Token, ID: id, Outcome: outcome.Failed, Error: "failed"})
 		}
 		_, err = q.Settle(ctx, verdicts)
 		require.NoError(t, err)

@@ -95,8 +95,8 @@ func (w *world) change(ids []string) (versions []int) {
 // members returns the ids under the queue's keys of these roles. A missing key holds none.
 func (w *world) members(roles ...string) (ids []string) {
 	for _, role := range roles {
-		set, _ := w.redis.Members(store.Sibling(queueKey, role))
-		sorted, _ := w.redis.ZMembers(store.Sibling(queueKey, role))
+		set, _ := w.redis.Members(keys.Sibling(queueKey, role))
+		sorted, _ := w.redis.ZMembers(keys.Sibling(queueKey, role))
 		ids = slices.Concat(ids, set, sorted)
 	}
 	return ids
@@ -121,7 +121,7 @@ func (w *world) check() {
 	for _, id := range allIDs {
 		switch {
 		case w.stored[id] >= w.owed[id], slices.Contains(waiting, id):
-		case w.redis.HGet(store.Sibling(queueKey, "running"), id) != "":
+		case w.redis.HGet(keys.Sibling(queueKey, "running"), id) != "":
 		case slices.Contains(dead, id):
 			w.owed[id] = 0
 		default:
@@ -158,7 +158,7 @@ func (w *world) recover() {
 	w.check()
 	must(w.queue.DropAllDead(w.ctx))
 	for _, key := range w.redis.Keys() {
-		if !strings.HasPrefix(key, entryKey("")) && key != store.Sibling(queueKey, "forgotten") {
+		if !strings.HasPrefix(key, entryKey("")) && key != keys.Sibling(queueKey, "forgotten") {
 			w.broke("P1: %s is left at rest", key)
 		}
 	}

@@ -73,8 +73,8 @@ var mutants = []mutant{
 		" and tail ~= ''", "", []string{"./internal/entries", model},
 	},
 	{
-		"a worker returns an id whose fill was refused", "internal/outcome/outcome.go",
-		"Decision{Outcome: queue.Again}", "Decision{Outcome: queue.Done}", []string{".", model},
+		"a worker returns an id whose fill was refused", "internal/outcome/decide.go",
+		"Decision{Outcome: outcome.Again}", "Decision{Outcome: outcome.Done}", []string{".", model},
 	},
 	{
 		"a fill needs its lease", "internal/entries/fill.lua",

@@ -8,22 +8,22 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/recalc/recalc/clients/store"
+	"github.com/recalc/recalc/internal/keys"
 	"github.com/recalc/recalc/internal/testenv"
 )
 
 // Another program puts a list, which recalc never uses, under each of its keys in turn.
 func TestWrongTypeUnderEveryKey(t *testing.T) {
 	rate := testenv.KeyPrefix + "recalc_" + testenv.Aggregate + "_rate"
-	keys := map[string]string{
+	all := map[string]string{
 		"entry": testenv.EntryKey("a"), "lease": testenv.KeyPrefix + "lease_{" + testenv.EntryKey("a") + "}",
 		"pending": testenv.QueueKey, "lock": testenv.KeyPrefix + "batch-lock", "queues": testenv.KeyPrefix + "queues",
-		"rate": rate, "callers": store.Sibling(rate, "callers"),
+		"rate": rate, "callers": keys.Sibling(rate, "callers"),
 	}
 	for role := range strings.FieldsSeq("due running claims batches retrying failures dead meta settings workers sweep sweep-lock") {
-		keys[role] = store.Sibling(testenv.QueueKey, role)
+		all[role] = keys.Sibling(testenv.QueueKey, role)
 	}
-	for role, key := range keys {
+	for role, key := range all {
 		t.Run(role, func(t *testing.T) {
 			t.Parallel()
 			s := standalone(t)

@@ -9,6 +9,7 @@ import (
 	"github.com/schollz/progressbar/v3"
 	"golang.org/x/term"
 
+	"github.com/recalc/recalc/internal/limits"
 	"github.com/recalc/recalc/status"
 )
 
@@ -35,7 +36,7 @@ type Progress struct {
 // NewProgress starts to follow total ids.
 func NewProgress(w io.Writer, total int) *Progress {
 	p := &Progress{w: w, total: total, loggedAt: time.Now()}
-	if IsTerminal(w) && total > status.MaxIDsPerRequest {
+	if IsTerminal(w) && total > limits.IDsPerRequest {
 		p.bar = progressbar.NewOptions(total,
 			progressbar.OptionSetWriter(w), progressbar.OptionThrottle(100*time.Millisecond),
 			progressbar.OptionSetWidth(20), progressbar.OptionClearOnFinish(),

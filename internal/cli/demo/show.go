@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/recalc/recalc/clients/recalc"
-	"github.com/recalc/recalc/internal/service/config"
+	"github.com/recalc/recalc/internal/builtin"
 )
 
 const customerSpend = "customerSpend"
@@ -64,7 +64,7 @@ func (s *show) summarize(ctx context.Context) error {
 		return nil
 	}
 	// The oldest wait falls when the window that began with our first report is sealed.
-	queue, err := s.client.Queue(ctx, config.BuiltInName)
+	queue, err := s.client.Queue(ctx, builtin.Name)
 	if err != nil || queue.Due+queue.Running > 0 || s.changes == 0 || queue.OldestSeconds > time.Since(s.began).Seconds()/2 {
 		return err
 	}

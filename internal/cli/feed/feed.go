@@ -17,16 +17,15 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/recalc/recalc/clients/recalc"
+	"github.com/recalc/recalc/internal/limits"
 	"github.com/recalc/recalc/internal/sleep"
 	"github.com/recalc/recalc/status"
 )
 
 const (
 	// Parallel is how many requests are under way at once.
-	Parallel = 4
-	// leastBackground is the size of the background lane of a queue whose cap is lower.
-	leastBackground = 10_000
-	lookEvery       = 50 * time.Millisecond
+	Parallel  = 4
+	lookEvery = 50 * time.Millisecond
 	// retryPause is the wait after a failure that names none of its own.
 	retryPause = 500 * time.Millisecond
 )
@@ -73,7 +72,7 @@ type feeder struct {
 // replica that restarts.
 func Send(ctx context.Context, cfg Config, ids []string) (Result, error) {
 	// A short list is simply tried: its ids may be waiting already, and need no room.
-	f := &feeder{Config: cfg, blind: len(ids) <= status.MaxIDsPerRequest, limit: len(ids)}
+	f := &feeder{Config: cfg, blind: len(ids) <= limits.IDsPerRequest, limit: len(ids)}
 	for moved := time.Now(); f.Sent < len(ids); {
 		before := f.Sent
 		err := f.step(ctx, ids[f.Sent:])
@@ -109,7 +108,7 @@ func (f *feeder) step(ctx context.Context, rest []string) error {
 	err = f.send(ctx, rest[:n])
 	if f.limit = 2 * n; recalc.CodeOf(err) == status.QueueFull {
 		// A request is admitted whole, so a smaller one fits sooner.
-		f.limit = (min(n, status.MaxIDsPerRequest) + 1) / 2
+		f.limit = (min(n, limits.IDsPerRequest) + 1) / 2
 	}
 	return err
 }
@@ -130,7 +129,7 @@ func (f *feeder) room(ctx context.Context, remaining int) (int, error) {
 	f.reached = true
 	held, capacity := q.Depth, q.Capacity
 	if f.Background {
-		held, capacity = q.Background, max(q.Capacity, leastBackground)
+		held, capacity = q.Background, limits.Background(q.Capacity)
 	}
 	room := capacity - held
 	if remaining <= room {
@@ -149,7 +148,7 @@ func (f *feeder) send(ctx context.Context, ids []string) error {
 	if f.Background {
 		enqueue = f.Client.EnqueueBackground
 	}
-	parts := slices.Collect(slices.Chunk(ids, status.MaxIDsPerRequest))
+	parts := slices.Collect(slices.Chunk(ids, limits.IDsPerRequest))
 	var mu sync.Mutex
 	accepted, before := make([]int, len(parts)), f.Sent
 
@@ -175,7 +174,7 @@ func (f *feeder) send(ctx context.Context, ids []string) error {
 			for next < len(parts)-1 && accepted[next] == len(parts[next]) {
 				next++
 			}
-			f.Sent = before + next*status.MaxIDsPerRequest + accepted[next]
+			f.Sent = before + next*limits.IDsPerRequest + accepted[next]
 			f.OnSent(f.Sent)
 			return err
 		})

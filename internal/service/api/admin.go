@@ -5,6 +5,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/recalc/recalc/internal/limits"
+	"github.com/recalc/recalc/internal/wire"
 	"github.com/recalc/recalc/status"
 )
 
@@ -43,7 +45,7 @@ func (s *Server) sweep(x *exchange) error {
 func (s *Server) handBack(x *exchange) error {
 	n, err := x.target.HandBack(x.ctx)
 	s.audit(x, "handback", err, "returned", n)
-	return answer(x, http.StatusOK, status.HandedBack{Returned: n}, err)
+	return answer(x, http.StatusOK, wire.HandedBack{Returned: n}, err)
 }
 
 func (s *Server) retryDead(x *exchange) error {
@@ -73,7 +75,7 @@ func (s *Server) dropDead(x *exchange) error {
 		n, err = x.target.DropDead(x.ctx, asked.ids)
 	}
 	s.audit(x, "drop dead", err, "all", asked.all, "dropped", n)
-	return answer(x, http.StatusOK, status.Dropped{Dropped: n}, err)
+	return answer(x, http.StatusOK, wire.Dropped{Dropped: n}, err)
 }
 
 // readDeadSelection insists on exactly one of ids and all, so that a mistake never means "all".
@@ -83,9 +85,9 @@ func (s *Server) readDeadSelection(x *exchange) (selection, error) {
 	if err != nil {
 		return selection{}, err
 	}
-	asked, err := b.selection("ids", status.MaxIDsPerRequest)
+	asked, err := b.selection("ids", limits.IDsPerRequest)
 	if err == nil && (asked.all && asked.ids != nil || !asked.all && len(asked.ids) == 0) {
-		err = refusef(status.BadRequest, `send either {"ids": [...]} with 1 to %d ids, or {"all": true}`, status.MaxIDsPerRequest)
+		err = refusef(status.BadRequest, `send either {"ids": [...]} with 1 to %d ids, or {"all": true}`, limits.IDsPerRequest)
 	}
 	return asked, err
 }

@@ -29,6 +29,7 @@ import (
 
 	"github.com/recalc/recalc"
 	"github.com/recalc/recalc/clients/store"
+	"github.com/recalc/recalc/internal/builtin"
 	"github.com/recalc/recalc/internal/service/auth"
 	"github.com/recalc/recalc/internal/service/telemetry"
 	"github.com/recalc/recalc/internal/traceid"
@@ -40,8 +41,6 @@ type Config struct {
 	// Service is the name in /health.
 	Service    string
 	Aggregates []*recalc.Aggregate
-	// BuiltIn names the aggregate behind /v1/recalculations and /v1/category-stats.
-	BuiltIn string
 	// Webhooks are by the name of their aggregate.
 	Webhooks map[string]Webhook
 	// Stores decide /health and /ready. The cache comes first.
@@ -70,7 +69,7 @@ type Server struct {
 	unrouted  *route
 	targets   map[string]*target
 	receivers map[string]*receiver
-	limits    limits
+	limits    budgets
 	conns     *connections
 	stopping  atomic.Bool
 	// life ends when the requests under way have had their grace.
@@ -86,7 +85,7 @@ type target struct {
 
 // New returns a Server. It starts nothing.
 func New(cfg Config) *Server {
-	s := &Server{cfg: cfg, targets: map[string]*target{}, limits: newLimits(), conns: newConnections(cfg.Metrics)}
+	s := &Server{cfg: cfg, targets: map[string]*target{}, limits: newBudgets(), conns: newConnections(cfg.Metrics)}
 	for _, a := range cfg.Aggregates {
 		s.targets[a.Name()] = &target{Aggregate: a, waiting: budget{most: maxWaitingPerAggregate, within: &s.limits.waiting}}
 	}
@@ -235,7 +234,7 @@ func (s *Server) authorize(x *exchange, now time.Time) (err error) {
 	x.conn.token = token
 
 	if x.route.access == anyToken {
-		x.name = s.cfg.BuiltIn
+		x.name = builtin.Name
 	} else if scope := auth.Scope(x.route.access); !x.caller.May(scope, x.name) {
 		wanted := x.caller.Wanted(scope, x.name)
 		if x.caller.MintedHere && scope != auth.Admin {

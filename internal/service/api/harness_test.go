@@ -63,7 +63,7 @@ func newRig(t testing.TB, st *store.Store, changes ...func(*rig)) *rig {
 	r.hanging, r.release = context.WithCancel(t.Context())
 	log := telemetry.NewLogger(&r.log, slog.LevelInfo, telemetry.JSON)
 	cfg := Config{
-		Service: "shop", BuiltIn: categories, Stores: []*store.Store{st}, Logger: log, Metrics: telemetry.NewMetrics("test", "all"),
+		Service: "shop", Stores: []*store.Store{st}, Logger: log, Metrics: telemetry.NewMetrics("test", "all"),
 		Webhooks: map[string]Webhook{spend: {&webhook.Hook{Sender: "github", Secrets: []string{"hush"}, IDs: []jsonpick.Pointer{"/ids"}}, cache.Token}},
 		Verifier: auth.NewVerifier(auth.Config{Secret: []byte(testenv.Secret)}, []string{"shop"}, log),
 		UI:       http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, "page ", r.URL.Path) }),

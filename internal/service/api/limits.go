@@ -59,13 +59,13 @@ const (
 	maxChunkedEvents = 64
 )
 
-type limits struct {
+type budgets struct {
 	enqueues, ids, reads, waiting, control, verifications, scrapes, chunked, bodyBytes, replyBytes budget
 	eventBytes, chunkedEvents                                                                      budget
 }
 
-func newLimits() limits {
-	return limits{
+func newBudgets() budgets {
+	return budgets{
 		enqueues:      budget{most: maxEnqueues},
 		ids:           budget{most: maxEnqueuedIDs},
 		reads:         budget{most: maxReads},

@@ -6,6 +6,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/recalc/recalc/internal/limits"
 	"github.com/recalc/recalc/internal/service/auth"
 	"github.com/recalc/recalc/status"
 )
@@ -13,8 +14,8 @@ import (
 // readMany answers with a status.Values, in which the stored values stand as they are.
 func readMany(x *exchange) error {
 	asked := x.http.QueryArgs().PeekMulti("id")
-	if len(asked) == 0 || len(asked) > status.MaxIDsPerRead {
-		return refusef(status.BadRequest, "name 1 to %d ids, as ?id=a&id=b", status.MaxIDsPerRead)
+	if len(asked) == 0 || len(asked) > limits.IDsPerRead {
+		return refusef(status.BadRequest, "name 1 to %d ids, as ?id=a&id=b", limits.IDsPerRead)
 	}
 	var failures []byte
 	fail := func(id string, err error) {

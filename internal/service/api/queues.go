@@ -8,8 +8,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/recalc/recalc"
+	"github.com/recalc/recalc/internal/limits"
 	"github.com/recalc/recalc/internal/service/auth"
-	"github.com/recalc/recalc/queue"
 	"github.com/recalc/recalc/status"
 )
 
@@ -43,8 +43,8 @@ func listDead(x *exchange) error { return listPage(x, status.Dead) }
 func listPage(x *exchange, state status.State) (err error) {
 	limit := 0
 	if text := x.query("limit"); text != "" {
-		if limit, err = strconv.Atoi(text); err != nil || limit < 1 || limit > queue.MaxPage {
-			return refusef(status.BadRequest, "limit is %s; use 1 to %d", quote(text), queue.MaxPage)
+		if limit, err = strconv.Atoi(text); err != nil || limit < 1 || limit > limits.IDsPerPage {
+			return refusef(status.BadRequest, "limit is %s; use 1 to %d", quote(text), limits.IDsPerPage)
 		}
 	}
 	page, err := x.target.IDs(x.ctx, state, x.query("cursor"), limit)

@@ -7,6 +7,8 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/recalc/recalc/internal/builtin"
+	"github.com/recalc/recalc/internal/limits"
 	"github.com/recalc/recalc/internal/service/auth"
 	"github.com/recalc/recalc/internal/service/telemetry"
 	"github.com/recalc/recalc/status"
@@ -17,6 +19,8 @@ type access auth.Scope
 
 const (
 	open access = ""
+	// anyToken marks the routes of the built-in aggregate.
+	anyToken access = "any"
 
 	readers   = access(auth.Read)
 	enqueuers = access(auth.Enqueue)
@@ -44,11 +48,11 @@ type route struct {
 func (s *Server) allRoutes() []*route {
 	reads, control := &s.limits.reads, &s.limits.control
 	return []*route{
-		s.readCategoryRoute(),
+		{name: "GET " + builtin.ReadPath + "{id}", access: anyToken, limit: reads, serve: s.read},
 		{name: "GET /v1/aggregates/{name}/values/{id}", access: readers, limit: reads, serve: s.readValue},
 		{name: "GET /v1/aggregates/{name}/values", access: readers, limit: reads, serve: readMany},
-		s.enqueueCategoriesRoute(),
-		{name: "POST /v1/aggregates/{name}/recalculations", access: enqueuers, serve: s.enqueue("ids", status.MaxIDsPerRequest)},
+		{name: "POST " + builtin.EnqueuePath, access: anyToken, serve: s.enqueue(builtin.IDsField, builtin.MaxIDs)},
+		{name: "POST /v1/aggregates/{name}/recalculations", access: enqueuers, serve: s.enqueue("ids", limits.IDsPerRequest)},
 		{name: "POST /v1/aggregates/{name}/webhook", serve: s.receive},
 
 		{name: "GET /v1/queues", access: readers, limit: control, serve: s.listQueues},

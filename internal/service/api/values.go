@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"strconv"
 
+	"github.com/recalc/recalc/internal/builtin"
 	"github.com/recalc/recalc/internal/load"
 	"github.com/recalc/recalc/status"
 )
@@ -53,7 +54,7 @@ func (s *Server) enqueue(field string, most int) func(*exchange) error {
 
 // readValue refuses an id that breaks its aggregate's rule.
 func (s *Server) readValue(x *exchange) error {
-	if !s.readsAnySpelling(x) {
+	if !builtin.ReadsAnySpelling(x.name) {
 		if err := x.target.CheckID(x.id); err != nil {
 			return err
 		}

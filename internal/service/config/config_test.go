@@ -13,6 +13,7 @@ import (
 
 	"github.com/recalc/recalc"
 	"github.com/recalc/recalc/clients/store"
+	"github.com/recalc/recalc/internal/keys"
 	"github.com/recalc/recalc/internal/testenv"
 )
 
@@ -50,10 +51,11 @@ func TestDefaults(t *testing.T) {
 	assert.Equal(t, slog.LevelInfo, cfg.LogLevel)
 	assert.False(t, cfg.Tracing)
 	require.Len(t, cfg.Aggregates, 1)
-	assert.Equal(t, asBuiltIn(recalc.Config{
+	assert.Equal(t, recalc.Config{
+		Service: "products-sync-service", Sole: true, IDs: keys.LowerCase,
 		Name: "categoryStats", TTL: 5 * time.Minute, BatchDelay: 5 * time.Second, LockTTL: 10 * time.Second,
 		BulkSize: 1, Concurrency: 16, MaxQueueSize: 10_000, MaxAttempts: 10, Reconcile: "@every 30s", Revision: cfg.Aggregates[0].Fingerprint,
-	}, 0), cfg.Aggregates[0].Settings)
+	}, cfg.Aggregates[0].Settings)
 }
 
 func TestEverySettingIsApplied(t *testing.T) {
@@ -67,10 +69,11 @@ func TestEverySettingIsApplied(t *testing.T) {
 	assert.Equal(t, API, cfg.Role)
 	assert.Equal(t, 9*time.Second, cfg.ShutdownGrace)
 	assert.Equal(t, "blue blue-1 DEBUG pretty", strings.Join([]string{cfg.Deployment, cfg.Pod, cfg.LogLevel.String(), string(cfg.LogFormat)}, " "))
-	assert.Equal(t, asBuiltIn(recalc.Config{
+	assert.Equal(t, recalc.Config{
+		Service: "products-sync-service", Sole: true, IDs: keys.LowerCase,
 		Name: "categoryStats", TTL: time.Minute, BatchDelay: 250 * time.Millisecond, MaxStale: 1500 * time.Millisecond, LockTTL: 3 * time.Second,
 		BatchSize: 7, BulkSize: 1, Concurrency: 2, MaxQueueSize: 50, MaxAttempts: 4, Reconcile: "*/5 * * * *", Revision: cfg.Aggregates[0].Fingerprint,
-	}, 0), cfg.Aggregates[0].Settings, "the deployment's name must not reach the keys")
+	}, cfg.Aggregates[0].Settings, "the deployment's name must not reach the keys")
 }
 
 func TestZeroIsNotTakenForTheDefault(t *testing.T) {

@@ -7,10 +7,11 @@ import (
 	"time"
 
 	"github.com/recalc/recalc"
+	"github.com/recalc/recalc/internal/builtin"
 	"github.com/recalc/recalc/internal/definition"
+	"github.com/recalc/recalc/internal/keys"
 	"github.com/recalc/recalc/internal/limits"
 	"github.com/recalc/recalc/internal/schedule"
-	"github.com/recalc/recalc/queue"
 )
 
 const (
@@ -71,7 +72,7 @@ func (r *reader) definitions() Definitions {
 		BatchDelay:   r.seconds("BATCH_DELAY_SECONDS", limits.Window, 0, day),
 		MaxStale:     r.seconds("MAX_STALE_SECONDS", 0, time.Millisecond, year),
 		LockTTL:      r.wholeSeconds("LOCK_TTL_SECONDS", limits.LockTTL, time.Hour),
-		BatchSize:    r.integer("BATCH_SIZE", 0, 1, queue.MaxClaim),
+		BatchSize:    r.integer("BATCH_SIZE", 0, 1, limits.IDsPerClaim),
 		Concurrency:  r.integer("CONCURRENCY", limits.Concurrency, 1, 10_000),
 		MaxQueueSize: r.integer("MAX_QUEUE_SIZE", limits.MaxQueueSize, 1, 100_000_000),
 		MaxAttempts:  r.integer("MAX_ATTEMPTS", limits.MaxAttempts, 1, 1_000_000),
@@ -83,7 +84,7 @@ func (r *reader) definitions() Definitions {
 	for _, def := range file.Aggregates {
 		d.Aggregates = append(d.Aggregates, Aggregate{def, r.settingsOf(def, file.Service, defaults)})
 	}
-	r.checkBuiltInQuota(d)
+	r.checkQuotas(d.Aggregates)
 	return d
 }
 
@@ -106,7 +107,7 @@ func (r *reader) file() *definition.File {
 	var file *definition.File
 	var err error
 	if path := r.text("RECALC_CONFIG"); path == "" {
-		file, err = r.builtInFile()
+		file, err = definition.Parse(builtin.FileName, []byte(builtin.File), r.variable)
 	} else if text := r.textFile("RECALC_CONFIG"); !r.failed("RECALC_CONFIG") {
 		file, err = definition.Parse(path, text, r.variable)
 	}
@@ -118,8 +119,8 @@ func (r *reader) file() *definition.File {
 
 // variable looks up a file's ${NAME}, which may be a secret.
 func (r *reader) variable(name string) (string, bool) {
-	if name == productsVariable {
-		return r.productsURL(), true
+	if name == builtin.URLVariable {
+		return builtin.URL(r.httpURL(name)), true
 	}
 	_, set := r.env(name)
 	return r.secret(name), set || r.text(name+"_FILE") != ""
@@ -153,11 +154,33 @@ func (r *reader) settingsOf(def *definition.Definition, service string, cfg reca
 		}
 	}
 	cfg.BatchDelay = cmp.Or(cfg.BatchDelay, recalc.NoDelay)
-	if def.Name == BuiltInName {
+	if def.Name == builtin.Name {
 		if cfg.AppIDPrefix != "" {
-			r.fault("RECALC_CONFIG", "%s keeps the keys of %s, which app_id_prefix forbids; give it another name", BuiltInName, builtInService)
+			r.fault("RECALC_CONFIG", "%v", builtin.ErrAppID)
 		}
-		return asBuiltIn(cfg, def.IDs)
+		k := builtin.Keys(def.IDs)
+		cfg.Service, cfg.Version, cfg.IDs, cfg.Sole = k.Service, k.Version, k.IDs, k.Sole
 	}
 	return cfg
+}
+
+// checkQuotas reports an aggregate that cannot share the built-in one's quota.
+func (r *reader) checkQuotas(aggregates []Aggregate) {
+	i := slices.IndexFunc(aggregates, func(a Aggregate) bool { return a.Name == builtin.Name && a.Settings.Quota != "" })
+	if i < 0 {
+		return
+	}
+	quota := aggregates[i].Settings.Quota
+	for _, a := range aggregates {
+		if err := builtin.CheckQuota(quota, a.Keys().Namespace); a.Settings.Quota == quota && err != nil {
+			r.fault("RECALC_CONFIG", "%v", err)
+			return
+		}
+	}
+}
+
+// Keys returns what names the aggregate's keys.
+func (a Aggregate) Keys() keys.Aggregate {
+	s := a.Settings
+	return keys.Aggregate{Namespace: keys.Namespace{Service: s.Service, Name: s.Name, Version: s.Version, IDs: s.IDs}, Sole: s.Sole}
 }

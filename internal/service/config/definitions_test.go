@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/recalc/recalc"
+	"github.com/recalc/recalc/internal/builtin"
 	"github.com/recalc/recalc/internal/keys"
 )
 
@@ -37,7 +38,7 @@ func TestAFileReplacesTheBuiltInAggregate(t *testing.T) {
 			Service: "billing", Name: "spend", IDs: keys.Text, TTL: time.Minute, BatchDelay: recalc.NoDelay, LockTTL: 10 * time.Second,
 			BulkSize: 1, Concurrency: 3, MaxQueueSize: 7, MaxAttempts: 10, Reconcile: "@every 30s", Revision: spend.Fingerprint,
 		}, spend.Settings, "the file's limits win, and the environment's fill in")
-		assert.Len(t, cfg.Replaced(), 1)
+		assert.Equal(t, "billing_queue_spend", spend.Keys().Of(keys.Queue))
 	}
 }
 
@@ -66,7 +67,7 @@ func TestAFilesCategoryStatsKeepsTheBuiltInKeys(t *testing.T) {
 	cfg := mustLoad(t, "RECALC_CONFIG="+save(t, billing+ownCategories), "ORDERS_TOKEN=t")
 	assert.Equal(t, []string{"billing", "products-sync-service"}, cfg.Services())
 	assert.True(t, cfg.Aggregates[1].Settings.Sole)
-	assert.Empty(t, cfg.Replaced())
+	assert.Equal(t, "products-sync-service_queue", cfg.Aggregates[1].Keys().Of(keys.Queue))
 }
 
 func TestTheSecretIsNeededOnlyWhereItIsUsed(t *testing.T) {
@@ -91,7 +92,7 @@ func TestAQuotaGivesItsAggregatesOneRate(t *testing.T) {
 	_, err := load("RECALC_CONFIG="+save(t, file), "ORDERS_TOKEN=t")
 	require.ErrorContains(t, err, "categoryStats keeps the keys of products-sync-service, so it cannot share the quota shop with spend")
 
-	cfg := mustLoad(t, "RECALC_CONFIG="+save(t, strings.Replace(file, BuiltInName, "stock", 1)), "ORDERS_TOKEN=t")
+	cfg := mustLoad(t, "RECALC_CONFIG="+save(t, strings.Replace(file, builtin.Name, "stock", 1)), "ORDERS_TOKEN=t")
 	require.Len(t, cfg.Aggregates, 2)
 	for _, a := range cfg.Aggregates {
 		assert.Equal(t, "shop", a.Settings.Quota)

@@ -4,7 +4,8 @@
 -- leave. Reply: the reports, when reading. Safe to repeat.
 local workers, life, name, report = KEYS[1], tonumber(ARGV[1]), ARGV[2], ARGV[3]
 
-local now, live = clock(), {}
+local time = redis.call('TIME')
+local now, live = time[1] * 1000 + math.floor(time[2] / 1000), {}
 if name == '' then
   local all = redis.call('HGETALL', workers)
   for i = 1, #all, 2 do
