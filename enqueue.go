@@ -30,29 +30,54 @@ type request struct {
 // committed. It admits all of them or none. After an error that is
 // store.ErrUnavailable they may be queued or not, and repeating the call is safe.
 func (a *Aggregate) Enqueue(ctx context.Context, ids ...string) (status.Accepted, error) {
-	return a.enqueue(ctx, ids, func() (status.Accepted, error) {
-		r := &request{ids: ids}
-		a.requests.Do(r, len(ids))
-		return r.accepted, a.explainRefusal(ids, r.err)
-	})
+	return a.enqueue(ctx, ids, func() (status.Accepted, error) { return a.addLive(ids) })
+}
+
+func (a *Aggregate) addLive(ids []string) (status.Accepted, error) {
+	r := &request{ids: ids}
+	a.requests.Do(r, len(ids))
+	return r.accepted, a.explainRefusal(ids, r.err)
 }
 
 // EnqueueLarge is Enqueue for a change to so many ids that live changes should
 // overtake it. The old values expire all the same, and the ids wait in the
 // background lane. On ErrQueueFull, call it again once some have drained.
 func (a *Aggregate) EnqueueLarge(ctx context.Context, ids ...string) (status.Accepted, error) {
-	return a.enqueue(ctx, ids, func() (status.Accepted, error) {
-		adding := a.queue.AddingChanged(ids)
-		a.entries.ExpectChanges(ctx, len(ids))
-		if err := a.expireAndAdd(ids, adding, largeChange); err != nil {
-			return status.Accepted{}, err
+	return a.enqueue(ctx, ids, func() (status.Accepted, error) { return a.addLarge(ctx, ids) })
+}
+
+// addLarge asks for room first. A refused caller tries again for as long as the lane
+// takes to drain, and each try would expire the values that readers have loaded since.
+func (a *Aggregate) addLarge(ctx context.Context, ids []string) (status.Accepted, error) {
+	if err := a.queue.RoomForChanged(ctx, ids); err != nil {
+		return status.Accepted{}, err
+	}
+	if err := a.eachOtherVersion(ctx, func(v otherVersion) error { return v.roomForChanged(ctx, ids) }); err != nil {
+		return status.Accepted{}, err
+	}
+	adding := a.queue.AddingChanged(ids)
+	a.entries.ExpectChanges(ctx, len(ids))
+	if err := a.expireAndAdd(ids, adding, largeChange); err != nil {
+		return status.Accepted{}, err
+	}
+	accepted, err := adding.Result(0)
+	if repeated := len(ids) - accepted.Queued; repeated > 0 {
+		a.entries.ExpectChanges(ctx, -repeated)
+	}
+	return accepted, err
+}
+
+// EnqueueEvent is Enqueue for a change that its sender will not repeat, such as a
+// webhook's. If the live lane has no room, it is EnqueueLarge, and says so in background.
+func (a *Aggregate) EnqueueEvent(ctx context.Context, ids ...string) (accepted status.Accepted, background bool, err error) {
+	accepted, err = a.enqueue(ctx, ids, func() (status.Accepted, error) {
+		live, err := a.addLive(ids)
+		if background = errors.Is(err, ErrQueueFull) || errors.Is(err, ErrTooManyIDs); background {
+			return a.addLarge(ctx, ids)
 		}
-		accepted, err := adding.Result(0)
-		if repeated := len(ids) - accepted.Queued; repeated > 0 {
-			a.entries.ExpectChanges(ctx, -repeated)
-		}
-		return accepted, err
+		return live, err
 	})
+	return accepted, background, err
 }
 
 // EnqueueBackground has ids recomputed when there is room, behind live changes.

@@ -138,3 +138,30 @@ func TestABadConfigIsRefusedWithItsFix(t *testing.T) {
 		require.ErrorContains(t, err, want)
 	}
 }
+
+func TestALargeChangeThatIsRefusedExpiresNothing(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, testenv.Real(t))
+	r := f.idle()
+	f.change("a")
+	_, err := r.Get(f.ctx, "a")
+	require.NoError(t, err)
+	life := func() float64 {
+		story, err := r.Inspect(f.ctx, "a")
+		require.NoError(t, err)
+		return story.Entry.TTLSeconds
+	}
+	lane := keys.Sibling(testenv.QueueKey, "background")
+	require.NoError(t, f.s.Client.SAdd(f.ctx, lane, testenv.IDs("b", 20_000)).Err())
+
+	_, err = r.EnqueueLarge(f.ctx, "a")
+	require.ErrorIs(t, err, recalc.ErrQueueFull)
+	require.Greater(t, life(), 60.0)
+	_, err = r.EnqueueLarge(f.ctx, "b-1")
+	require.NoError(t, err, "an id that waits already needs no room")
+
+	f.s.Client.SPop(f.ctx, lane)
+	_, err = r.EnqueueLarge(f.ctx, "a")
+	require.NoError(t, err)
+	require.Less(t, life(), 60.0)
+}

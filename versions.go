@@ -88,6 +88,14 @@ func (v otherVersion) open(ids []string) (*queue.Queue, *entries.Entries, []stri
 	return q, e, slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return !v.cfg.IDs.Allows(id) }), errors.Join(entriesErr, queueErr)
 }
 
+func (v otherVersion) roomForChanged(ctx context.Context, ids []string) error {
+	q, _, ids, err := v.open(ids)
+	if err != nil {
+		return err
+	}
+	return q.RoomForChanged(ctx, ids)
+}
+
 // requestKind tells Enqueue, EnqueueLarge and EnqueueBackground apart.
 type requestKind int
 

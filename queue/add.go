@@ -22,6 +22,10 @@ var (
 	backgroundScript = newScript(backgroundLua)
 )
 
+// changedShares gives ids that have changed twice the background lane's bound, so
+// that a sweep cannot keep them out.
+const changedShares = 2
+
 // ErrFull means that a request would take its lane past its bound.
 var ErrFull = errors.New("the queue is full")
 
@@ -52,20 +56,27 @@ func (q *Queue) Adding(window time.Duration, requests ...[]string) *Adding {
 }
 
 // AddingChanged prepares one request for the background lane, of ids that are
-// known to have changed. They have twice the room of AddBackground's, so that a
-// sweep cannot keep them out.
-func (q *Queue) AddingChanged(ids []string) *Adding { return q.addingBackground(2, ids) }
+// known to have changed.
+func (q *Queue) AddingChanged(ids []string) *Adding {
+	return &Adding{Call: q.background("add", changedShares, ids).Confirmed()}
+}
+
+// RoomForChanged returns ErrFull if AddingChanged would be refused now.
+func (q *Queue) RoomForChanged(ctx context.Context, ids []string) error {
+	asking := Adding{Call: q.background("ask", changedShares, ids).Run(ctx)}
+	_, err := asking.Result(0)
+	return err
+}
 
 // AddBackground puts 1 to 1,000 ids in the background lane, or returns ErrFull.
 func (q *Queue) AddBackground(ctx context.Context, ids []string) (status.Accepted, error) {
-	adding := q.addingBackground(1, ids)
-	adding.Call.Run(ctx)
+	adding := Adding{Call: q.background("add", 1, ids).Confirmed().Run(ctx)}
 	return adding.Result(0)
 }
 
-func (q *Queue) addingBackground(shares int, ids []string) *Adding {
+func (q *Queue) background(action string, shares int, ids []string) *store.Call {
 	bound := shares * limits.Background(q.cfg.Capacity)
-	return &Adding{Call: q.call(backgroundScript, append([]string{itoa(bound)}, ids...)...).Confirmed()}
+	return q.call(backgroundScript, append([]string{itoa(bound), action}, ids...)...)
 }
 
 // Result returns the outcome of request i: ErrFull, the store's error, or what was accepted.

@@ -103,15 +103,12 @@ func (s *Server) enqueueEvent(x *exchange, ids []string) (received, error) {
 	}
 	defer s.limits.enqueues.give(1)
 	for part := range slices.Chunk(ids, recalc.MaxEnqueue) {
-		accepted, err := x.target.Enqueue(x.ctx, part...)
-		if errors.Is(err, recalc.ErrQueueFull) || errors.Is(err, recalc.ErrTooManyIDs) {
-			reply.Background = true
-			accepted, err = x.target.EnqueueLarge(x.ctx, part...)
-		}
+		accepted, background, err := x.target.EnqueueEvent(x.ctx, part...)
 		if err != nil {
 			return reply, err
 		}
 		reply.Queued += accepted.Queued
+		reply.Background = reply.Background || background
 	}
 	return reply, nil
 }

@@ -77,6 +77,7 @@ func TestAnEventThatMeetsAFullQueueIsStillRecomputed(t *testing.T) {
 	require.Equal(t, status.Background, story.State)
 	require.Less(t, story.Entry.TTLSeconds, 10.0, "the source did change")
 	r.requireCounted(map[string]int{"accepted": 1, "background": 1})
+	require.Zero(t, r.server.targets["spend"].Stats().Refused, "no id was turned away")
 
 	r.drain()
 	testenv.Await(t, "a new value", func() bool { story := r.story("a"); return story.State == status.Idle && story.Entry.TTLSeconds > 100 })
