@@ -27,7 +27,7 @@ type Config struct {
 	Version int
 	// Sole leaves Name out of the keys of the queue and its lock, for a service
 	// whose queue other programs know as <service>_queue. A second Sole
-	// aggregate of that service, in any process, can neither enqueue nor run.
+	// aggregate of that service, in any process, can only read values.
 	Sole bool
 	// AppIDPrefix, if set, holds the keys to the rules of cache.Registry's.
 	AppIDPrefix string

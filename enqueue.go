@@ -106,7 +106,7 @@ func (a *Aggregate) enqueue(ctx context.Context, ids []string, add func() (statu
 		return status.Accepted{}, err
 	}
 	var accepted status.Accepted
-	err := a.mayEnqueue(ctx)
+	err := a.checkOwner(ctx)
 	if err == nil {
 		accepted, err = add()
 	}

@@ -165,6 +165,9 @@ func (a *Aggregate) follow(ctx context.Context) (stop func()) {
 // Refresh returns nil it takes effect on every replica within about a second,
 // whatever crashes.
 func (a *Aggregate) Refresh(ctx context.Context, reason string) error {
+	if err := a.checkOwner(ctx); err != nil {
+		return err
+	}
 	reason = cmp.Or(reason, "a refresh was asked for")
 	if err := a.fleet.StartOver(ctx, reason); err != nil {
 		return err
@@ -177,6 +180,9 @@ func (a *Aggregate) Refresh(ctx context.Context, reason string) error {
 func (a *Aggregate) Sweep(ctx context.Context) error {
 	if !a.hasSweep() {
 		return ErrNoSweep
+	}
+	if err := a.checkOwner(ctx); err != nil {
+		return err
 	}
 	return a.sweeper.Ask(ctx)
 }

@@ -51,12 +51,20 @@ func (a *Aggregate) confirmOwner(ctx context.Context) error {
 	return nil
 }
 
-// mayEnqueue is confirmOwner, but free while Run or Follow keeps the record.
-func (a *Aggregate) mayEnqueue(ctx context.Context) error {
+// checkOwner is confirmOwner, but free while Run or Follow keeps the record.
+func (a *Aggregate) checkOwner(ctx context.Context) error {
 	if seen := a.ownerSeen.Load(); seen != nil && time.Since(*seen) < 2*ownerEvery {
 		return nil
 	}
 	return a.confirmOwner(ctx)
+}
+
+// ifOwner makes an operator's call, unless that would reach another aggregate's queue.
+func ifOwner[T any](ctx context.Context, a *Aggregate, call func() (T, error)) (none T, err error) {
+	if err := a.checkOwner(ctx); err != nil {
+		return none, err
+	}
+	return call()
 }
 
 // asOwner calls run once the queue is known to be this aggregate's. If it turns

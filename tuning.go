@@ -128,7 +128,7 @@ func (a *Aggregate) adopt(stored map[string]string) (newTTL bool) {
 
 // Tuning returns the overrides and the settings in force.
 func (a *Aggregate) Tuning(ctx context.Context) (status.Tuning, error) {
-	return a.inForce(a.fleet.Sync(ctx))
+	return a.inForce(ifOwner(ctx, a, func() (fleet.Record, error) { return a.fleet.Sync(ctx) }))
 }
 
 // Override changes the settings that are set in o, for the whole fleet. Every
@@ -138,7 +138,7 @@ func (a *Aggregate) Override(ctx context.Context, o status.Settings) (status.Tun
 	if err != nil {
 		return status.Tuning{}, err
 	}
-	return a.inForce(a.fleet.Change(ctx, changes, func(changed fleet.Record) error {
+	return a.inForce(a.change(ctx, changes, func(changed fleet.Record) error {
 		_, err := a.resolve(changed)
 		return err
 	}))
@@ -150,7 +150,7 @@ func (a *Aggregate) ClearOverrides(ctx context.Context) (status.Tuning, error) {
 	for _, name := range overridable {
 		changes[name] = ""
 	}
-	return a.inForce(a.fleet.Change(ctx, changes, nil))
+	return a.inForce(a.change(ctx, changes, nil))
 }
 
 func (a *Aggregate) setPaused(ctx context.Context, paused bool) error {
@@ -158,8 +158,12 @@ func (a *Aggregate) setPaused(ctx context.Context, paused bool) error {
 	if paused {
 		changes[pausedSetting] = "1"
 	}
-	_, err := a.fleet.Change(ctx, changes, nil)
+	_, err := a.change(ctx, changes, nil)
 	return err
+}
+
+func (a *Aggregate) change(ctx context.Context, changes fleet.Record, check func(fleet.Record) error) (fleet.Record, error) {
+	return ifOwner(ctx, a, func() (fleet.Record, error) { return a.fleet.Change(ctx, changes, check) })
 }
 
 // stillPaused is asked when the store shows no pause. If the store has lost one,

@@ -112,6 +112,8 @@ func TestAPostedChangeEndsASharedFailure(t *testing.T) {
 	})
 }
 
+func errorOf[T any](_ T, err error) error { return err }
+
 func TestASecondSoleAggregateIsRefusedInAnyProcess(t *testing.T) {
 	each(t, func(f *fixture) {
 		first := f.idle()
@@ -124,9 +126,23 @@ func TestASecondSoleAggregateIsRefusedInAnyProcess(t *testing.T) {
 		_, err = f.idle().EnqueueBackground(f.ctx, "b")
 		require.ErrorContains(f.t, err, want)
 		require.ErrorContains(f.t, f.idle().Run(f.ctx), want)
+		f.cfg.List = func(context.Context) ([]string, error) { return nil, nil }
+		second, ctx := f.idle(), f.ctx
+		for name, err := range map[string]error{
+			"Pause": second.Pause(ctx), "Resume": second.Resume(ctx), "Sweep": second.Sweep(ctx), "Refresh": second.Refresh(ctx, ""),
+			"Status": errorOf(second.Status(ctx)), "IDs": errorOf(second.IDs(ctx, status.Pending, "", 0)),
+			"Inspect": errorOf(second.Inspect(ctx, "a")), "Verify": errorOf(second.Verify(ctx, 0, nil)),
+			"RetryDead": errorOf(second.RetryDead(ctx, []string{"a"})), "RetryAllDead": errorOf(second.RetryAllDead(ctx)),
+			"DropDead": errorOf(second.DropDead(ctx, []string{"a"})), "DropAllDead": errorOf(second.DropAllDead(ctx)),
+			"Tuning": errorOf(second.Tuning(ctx)), "Override": errorOf(second.Override(ctx, status.Settings{Rate: new(1.0)})),
+			"ClearOverrides": errorOf(second.ClearOverrides(ctx)), "HandBack": errorOf(second.HandBack(ctx)),
+		} {
+			require.ErrorContains(f.t, err, want, name)
+		}
 		require.Equal(f.t, 1, first.status().Depth)
+		require.False(f.t, first.status().Paused)
 
-		f.cfg.Sole = false
+		f.cfg.Sole, f.cfg.List = false, nil
 		f.idle().post("b")
 		first.run()
 		f.awaitFresh("a")

@@ -16,6 +16,9 @@ const longestGrace = 5 * time.Second
 // nothing. It takes sample ids at random, or with 0 all of them. An id that is
 // changing meanwhile is not a difference. progress may be nil.
 func (a *Aggregate) Verify(ctx context.Context, sample int, progress func(status.Verification)) (status.Verification, error) {
+	if err := a.checkOwner(ctx); err != nil {
+		return status.Verification{}, err
+	}
 	live := a.live.Load()
 	return verify.Run(ctx, verify.Config{
 		Entries: a.entries, Queue: a.queue, Roster: a.roster, List: a.listing(), Materialize: a.cfg.Materialize,
