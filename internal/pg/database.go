@@ -90,7 +90,7 @@ func (all Databases) Source(name string) *Source {
 	for _, d := range all {
 		for _, a := range d.Aggregates {
 			if a.Name == name {
-				return &Source{d, a}
+				return &Source{DB: d, Aggregate: a}
 			}
 		}
 	}

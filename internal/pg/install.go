@@ -137,7 +137,7 @@ func (d *Database) Migration() string {
 func (d *Database) Install(ctx context.Context) (changes []string, err error) {
 	var faults []error
 	for _, a := range d.Aggregates {
-		found, err := (&Source{d, a}).Inspect(ctx)
+		found, err := (&Source{DB: d, Aggregate: a}).Inspect(ctx)
 		if err != nil {
 			return nil, err
 		}

@@ -43,7 +43,7 @@ func (d *Database) NewRelay(targets ...*recalc.Aggregate) *Relay {
 	r := &Relay{db: d, again: make(chan struct{}, 1)}
 	for _, a := range d.Aggregates {
 		target := targets[slices.IndexFunc(targets, func(t *recalc.Aggregate) bool { return t.Name() == a.Name })]
-		f := newFeed(r, &Source{d, a}, target)
+		f := newFeed(r, &Source{DB: d, Aggregate: a}, target)
 		target.OnStatus(f.report)
 		r.feeds = append(r.feeds, f)
 	}

@@ -22,6 +22,8 @@ const listingPiece = 10_000
 type Source struct {
 	DB *Database
 	*Aggregate
+	// OnQuery, if set, hears of each query for values or for a piece of a listing.
+	OnQuery func(took time.Duration, err error)
 }
 
 // canonical matches an integer or a UUID as the server writes it.
@@ -134,10 +136,14 @@ func (s *Source) read(ctx context.Context, q *spec.Query, statement string, para
 		}
 		return server.IsClosed() && ctx.Err() == nil, err
 	}
+	began := time.Now()
 	lost, err := try()
 	if lost { // After a restart or a failover, the pool's other connections are dead too.
 		s.DB.loads.Reset()
 		_, err = try()
+	}
+	if s.OnQuery != nil {
+		s.OnQuery(time.Since(began), err)
 	}
 	return explain(err, q, statement)
 }

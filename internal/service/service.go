@@ -168,6 +168,9 @@ func (r *replica) addAggregate(def config.Aggregate) error {
 		return err
 	}
 	r.closers = append(r.closers, client.Close)
+	if client.Queries != nil {
+		client.Queries.OnQuery = r.metrics.Queries(def.Name)
+	}
 	if def.Sweep != nil {
 		cfg.ListEach = client.List
 	}

@@ -80,6 +80,7 @@ func TestPostgresFromFirstTryToRemoval(t *testing.T) {
 		delays = append(delays, s.commit(2, total+2))
 	}
 	within(t, 50*time.Millisecond, median(delays), "from a commit to Redis, at the median")
+	assert.Regexp(t, `recalc_source_requests_total\{aggregate="stats",outcome="ok"\} [1-9]\d`, replica.Do(http.MethodGet, "/metrics", nil).String())
 	assert.Regexp(t, `ok +stats +the id 2 gives 1 row, planned in`, s.Command(0, "doctor", "--id", "stats=2"))
 
 	s.db.Exec("alter table orders rename total to amount")

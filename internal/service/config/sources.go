@@ -13,6 +13,8 @@ import (
 type Sources struct {
 	recalc.Source
 	List func(ctx context.Context, each func(id string) error) error
+	// Queries runs those that are queries. It is nil if none is.
+	Queries *pg.Source
 	// Close drops the idle connections to URLs.
 	Close func()
 }
@@ -20,16 +22,16 @@ type Sources struct {
 // OpenSources returns the aggregate's sources, and calls none. cfg is for those that are URLs.
 func (a Aggregate) OpenSources(databases pg.Databases, cfg source.Config) (Sources, error) {
 	queries := databases.Source(a.Name)
-	s := Sources{Source: queries, List: noSweep, Close: func() {}}
+	s := Sources{Source: queries, Queries: queries, List: noSweep, Close: func() {}}
 	if !a.Source.IsQuery {
 		client, err := source.New(a.Definition, cfg)
 		if err != nil {
 			return Sources{}, err
 		}
-		s = Sources{client, client.List, client.Close}
+		s = Sources{Source: client, List: client.List, Close: client.Close}
 	}
 	if a.Sweep != nil && a.Sweep.IsQuery {
-		s.List = queries.List
+		s.List, s.Queries = queries.List, queries
 	}
 	return s, nil
 }

@@ -52,10 +52,10 @@ func NewMetrics(version, role string) *Metrics {
 			Name: "recalc_http_request_duration_seconds", Help: "Time to answer a request.", Buckets: latencyBuckets,
 		}, []string{"route"}),
 		sourceRequests: add.NewCounterVec(prometheus.CounterOpts{
-			Name: "recalc_source_requests_total", Help: "Requests to the source, one per page.",
+			Name: "recalc_source_requests_total", Help: "Requests to the source, one per page or query.",
 		}, []string{"aggregate", "outcome"}),
 		sourceDuration: add.NewHistogramVec(prometheus.HistogramOpts{
-			Name: "recalc_source_request_duration_seconds", Help: "Time until the source's reply began.", Buckets: latencyBuckets,
+			Name: "recalc_source_request_duration_seconds", Help: "Time until the source's reply began, or its query ended.", Buckets: latencyBuckets,
 		}, []string{"aggregate"}),
 	}
 }
@@ -135,6 +135,20 @@ func (m *Metrics) Source(aggregate string, next http.RoundTripper) http.RoundTri
 		}
 		return resp, err
 	})
+}
+
+// Queries returns the function that counts and times an aggregate's SQL queries.
+func (m *Metrics) Queries(aggregate string) func(took time.Duration, err error) {
+	answered, failed := m.sourceRequests.WithLabelValues(aggregate, "ok"), m.sourceRequests.WithLabelValues(aggregate, "error")
+	duration := m.sourceDuration.WithLabelValues(aggregate)
+	return func(took time.Duration, err error) {
+		duration.Observe(took.Seconds())
+		if err != nil {
+			failed.Inc()
+		} else {
+			answered.Inc()
+		}
+	}
 }
 
 // Freshness returns the function that records how long groups of an aggregate's ids waited.
