@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"fmt"
-	"unsafe"
 
 	"github.com/redis/go-redis/v9"
 
@@ -27,8 +26,12 @@ type Call struct {
 	ran      bool // the server ran it, whatever became of its confirmation
 	target   *shard
 
-	cmd *redis.Cmd
-	err error
+	joinable bool // a GET that may become part of an MGET; see read.go
+	joined   bool // it did, when it was last sent
+
+	cmd   redis.Cmder
+	texts []string // the reply of an MGET
+	err   error
 }
 
 // Call prepares a script.
@@ -51,20 +54,6 @@ func (c *Call) routingKey() string {
 		return c.routeBy
 	}
 	return c.keys[0]
-}
-
-// Get returns a key's value, or nil if there is none.
-func (s *Store) Get(ctx context.Context, key string) ([]byte, error) {
-	c := s.Command("get", []string{key}).Run(ctx)
-	if c.err != nil || c.cmd.Val() == nil {
-		return nil, c.err
-	}
-	text, err := c.cmd.Text()
-	if text == "" {
-		return []byte{}, err
-	}
-	// Not copied, as in go-redis's StringCmd.Bytes: nothing else has the reply.
-	return unsafe.Slice(unsafe.StringData(text), len(text)), err
 }
 
 // Confirmed makes the call fail unless the replicas have what it wrote, and
@@ -97,6 +86,9 @@ func (c *Call) Ints() ([]int64, error) { return reply(c, (*redis.Cmd).Int64Slice
 
 // Strings returns an array reply of strings, with "" for each nil.
 func (c *Call) Strings() ([]string, error) {
+	if c.texts != nil {
+		return c.texts, nil
+	}
 	items, err := reply(c, (*redis.Cmd).Slice)
 	out := make([]string, len(items))
 	for i, item := range items {
@@ -110,7 +102,7 @@ func reply[T any](c *Call, read func(*redis.Cmd) (T, error)) (T, error) {
 		var zero T
 		return zero, c.err
 	}
-	v, err := read(c.cmd)
+	v, err := read(c.cmd.(*redis.Cmd))
 	if err != nil {
 		err = fmt.Errorf("%w: unexpected reply: %w", ErrUnavailable, err)
 	}
@@ -119,7 +111,7 @@ func reply[T any](c *Call, read func(*redis.Cmd) (T, error)) (T, error) {
 
 // build makes a fresh command. Arguments go by pointer, which spares an
 // allocation for each.
-func (c *Call) build(ctx context.Context) *redis.Cmd {
+func (c *Call) build(ctx context.Context) redis.Cmder {
 	args := make([]any, 0, 3+len(c.keys)+len(c.args))
 	switch {
 	case c.script == nil:
@@ -137,7 +129,11 @@ func (c *Call) build(ctx context.Context) *redis.Cmd {
 	for i := range c.args {
 		args = append(args, &c.args[i])
 	}
-	c.cmd = redis.NewCmd(ctx, args...)
+	if c.command == "mget" { // read without an interface value for each string
+		c.cmd = redis.NewStringSliceCmd(ctx, args...)
+	} else {
+		c.cmd = redis.NewCmd(ctx, args...)
+	}
 	return c.cmd
 }
 
@@ -147,5 +143,8 @@ func (c *Call) collect() {
 	if c.err = c.cmd.Err(); c.err == redis.Nil { //nolint:errorlint // see above
 		c.err = nil
 	}
-	c.ran = c.err == nil
+	c.ran, c.joined = c.err == nil, false
+	if list, ok := c.cmd.(*redis.StringSliceCmd); ok && c.ran {
+		c.texts = list.Val()
+	}
 }

@@ -101,7 +101,7 @@ func TestALateReplyReachesNoOtherCaller(t *testing.T) {
 	value, err := st.Get(t.Context(), "next")
 
 	require.NoError(t, err)
-	assert.Equal(t, "the next one", string(value))
+	assert.Equal(t, "the next one", value)
 }
 
 func TestThreeSilencesInARowMarkItDownUntilAProbeSucceeds(t *testing.T) {

@@ -20,7 +20,7 @@ func TestRetryRepeatsReadsAndNothingElse(t *testing.T) {
 	link.CutReply("counted")
 	value, err := st.Get(t.Context(), "counted")
 	require.NoError(t, err)
-	require.Equal(t, "1", string(value))
+	require.Equal(t, "1", value)
 
 	link.CutReply("counted")
 	require.ErrorIs(t, st.Command("incr", []string{"counted"}).Run(t.Context()).Err(), store.ErrUnavailable)

@@ -93,6 +93,9 @@ func (s *Store) unrun(calls []*Call, deadline time.Time) []*Call {
 	for _, c := range calls {
 		switch {
 		case c.ran:
+		case c.joined && c.joinable && redis.HasErrorPrefix(c.err, "NOPERM"): // the refusal may be of another's key
+			c.joinable = false
+			again = append(again, c)
 		case redis.HasErrorPrefix(c.err, "NOSCRIPT") && c.script != nil && !c.inline:
 			c.inline = true
 			again = append(again, c)

@@ -113,6 +113,9 @@ func (sh *shard) exchange(batch []request, confirm bool) {
 		sh.countReplicasIfDue(time.Now())
 	}
 
+	calls, gets := sh.store.joinGets(calls)
+	defer shareOut(calls[len(calls)-1], gets)
+
 	var confirmation confirmation
 	if c := calls[0]; len(calls) == 1 && acks == 0 && !c.asking {
 		_ = client.Process(ctx, c.build(ctx))

@@ -56,20 +56,6 @@ func awaitServing(t *testing.T, st *store.Store, key string) time.Duration {
 	return testenv.Await(t, "the store to serve "+key, func() bool { return bump(t, st, key).Err() == nil })
 }
 
-func TestGetTellsAbsentFromEmpty(t *testing.T) {
-	testenv.Each(t, func(t *testing.T, s *testenv.Server) {
-		st := s.Open(t)
-		for key, want := range map[string][]byte{"empty": {}, "binary": {0, 0xff, '\r', '\n'}, "absent": nil} {
-			if want != nil {
-				require.NoError(t, s.Client.Set(t.Context(), key, want, 0).Err())
-			}
-			got, err := st.Get(t.Context(), key)
-			require.NoError(t, err)
-			assert.Equal(t, want, got, key)
-		}
-	})
-}
-
 func TestRepliesAreReadByType(t *testing.T) {
 	testenv.Each(t, func(t *testing.T, s *testenv.Server) {
 		st := s.Open(t)
@@ -181,7 +167,7 @@ func TestAFullServerRefusesWritesAndServesReads(t *testing.T) {
 	assert.ErrorIs(t, st.Command("set", []string{"k"}, "v").Run(t.Context()).Err(), store.ErrFull)
 	value, err := st.Get(t.Context(), "k")
 	require.NoError(t, err)
-	assert.Equal(t, "1", string(value))
+	assert.Equal(t, "1", value)
 	assert.NoError(t, st.Refusal(), "a full server is not a fault in the settings")
 	makeRoom()
 	assert.NoError(t, bump(t, st, "k").Err())

@@ -118,21 +118,27 @@ func (e *Entries) key(id string) string { return e.entryPrefix + e.cfg.Namespace
 // keys returns the entries' keys and then their leases' keys, which is the KEYS
 // of every script here. A lease has its entry's key as hash tag.
 func (e *Entries) keys(ids []string) []string {
-	keys := make([]string, 2*len(ids))
-	var all strings.Builder // one allocation holds every key
-	size := len(ids) * (len(e.leasePrefix) + 1)
+	keys := e.appendKeys(make([]string, len(ids), 2*len(ids)), e.leasePrefix, ids, "}")
+	for i, lease := range keys[len(ids):] {
+		keys[i] = lease[len(e.leasePrefix)-len(e.entryPrefix) : len(lease)-1]
+	}
+	return keys
+}
+
+// appendKeys appends a key for each id. One allocation holds them all.
+func (e *Entries) appendKeys(keys []string, prefix string, ids []string, suffix string) []string {
+	size := len(ids) * (len(prefix) + len(suffix))
 	for _, id := range ids {
 		size += len(id)
 	}
+	var all strings.Builder
 	all.Grow(size)
-	for i, id := range ids {
+	for _, id := range ids {
 		from := all.Len()
-		all.WriteString(e.leasePrefix)
+		all.WriteString(prefix)
 		all.WriteString(e.cfg.Namespace.IDs.InKey(id))
-		all.WriteByte('}')
-		lease := all.String()[from:]
-		keys[i] = lease[len(e.leasePrefix)-len(e.entryPrefix) : len(lease)-1]
-		keys[len(ids)+i] = lease
+		all.WriteString(suffix)
+		keys = append(keys, all.String()[from:])
 	}
 	return keys
 }

@@ -33,14 +33,8 @@ func (e *Entries) generation() int64 {
 	return e.cfg.Generations.Generation()
 }
 
-func (e *Entries) markKey(id string) string { return e.leasePrefix + id + "}:generation" }
-
 func (e *Entries) markKeys(ids []string) []string {
-	marks := make([]string, len(ids))
-	for i, id := range ids {
-		marks[i] = e.markKey(id)
-	}
-	return marks
+	return e.appendKeys(make([]string, 0, len(ids)), e.leasePrefix, ids, "}:generation")
 }
 
 func checksum(entry string) string {
@@ -50,7 +44,7 @@ func checksum(entry string) string {
 
 // markCall writes the mark of an entry that was loaded under l.
 func (e *Entries) markCall(l Lease, entry string, life time.Duration) *store.Call {
-	return e.cfg.Store.Command("set", []string{e.markKey(l.ID)}, strconv.FormatInt(l.generation, 10)+" "+checksum(entry), "px", millis(life))
+	return e.cfg.Store.Command("set", e.markKeys([]string{l.ID}), strconv.FormatInt(l.generation, 10)+" "+checksum(entry), "px", millis(life))
 }
 
 // vouches reports whether mark shows entry to be of generation or a later one.
@@ -63,9 +57,8 @@ func vouches(mark, entry string, generation int64) bool {
 // get returns id's entry, or nil if there is none of the current generation.
 func (e *Entries) get(ctx context.Context, id string) (entry []byte, err error) {
 	if e.generation() == 0 {
-		entry, err = e.cfg.Store.Get(ctx, e.key(id))
-		if len(entry) == 0 || e.stillIn(ctx, 0) {
-			return entry, err
+		if text, err := e.cfg.Store.Get(ctx, e.key(id)); text == "" || e.stillIn(ctx, 0) {
+			return bytesOf(text), err
 		}
 	}
 	found, errs := e.getMany(ctx, []string{id})
@@ -107,15 +100,13 @@ func (e *Entries) Stored(ctx context.Context, ids []string) ([]string, error) {
 
 // fetch reads the entries of ids. Unless generation is 0, older ones read as "".
 func (e *Entries) fetch(ctx context.Context, ids []string, generation int64) (found []string, errs []error) {
-	width := 1
+	width, keys := 1, e.appendKeys(make([]string, 0, len(ids)), e.entryPrefix, ids, "")
 	if generation != 0 {
-		width = 2
-	}
-	keys := make([]string, 0, width*len(ids))
-	for i, key := range e.keys(ids)[:len(ids)] {
-		if keys = append(keys, key); generation != 0 {
-			keys = append(keys, e.markKey(ids[i]))
+		marked := make([]string, 0, 2*len(ids))
+		for i, mark := range e.markKeys(ids) {
+			marked = append(marked, keys[i], mark)
 		}
+		width, keys = 2, marked
 	}
 	var calls []*store.Call
 	for part := range slices.Chunk(keys, width*e.perCall()) {

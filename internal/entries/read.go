@@ -37,17 +37,17 @@ func (e *Entries) Read(ctx context.Context, id string, source load.Source, reada
 func (e *Entries) ReadMany(ctx context.Context, ids []string, source load.Source, readable Readable) []load.Result {
 	results := make([]load.Result, len(ids))
 	var missing []want
-	cached := make([]want, 0, len(ids))
-	cachedIDs := make([]string, 0, len(ids))
+	places, cached := make([]int, 0, len(ids)), make([]string, 0, len(ids))
 	for i, id := range ids {
 		if w := (want{id: id, at: i}); e.useCache(ctx, &w) {
-			cached, cachedIDs = append(cached, w), append(cachedIDs, id)
+			places, cached = append(places, i), append(cached, id)
 		} else {
 			missing = append(missing, w)
 		}
 	}
-	found, errs := e.getMany(ctx, cachedIDs)
-	for i, w := range cached {
+	found, errs := e.getMany(ctx, cached)
+	for i, id := range cached {
+		w := want{id: id, at: places[i]}
 		if result, ok := e.judge(ctx, &w, bytesOf(found[i]), errs[i], readable); ok {
 			results[w.at] = result
 		} else {

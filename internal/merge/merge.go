@@ -1,8 +1,8 @@
 // Package merge lets concurrent callers share one round trip.
 //
-// A caller that finds nothing under way runs at once, on its own goroutine, so an
-// idle system pays nothing. Callers that arrive meanwhile form a batch, which
-// its first member runs for all of them. No goroutine is started.
+// A lone caller runs at once, on its own goroutine, so an idle system pays
+// nothing. Callers that arrive meanwhile form a batch, which its first member
+// runs for all of them. No goroutine is started.
 package merge
 
 import (
@@ -32,6 +32,8 @@ type Group[T any] struct {
 	first     chan struct{} // the slot of the one batch that normally runs
 	spare     chan struct{}
 	slowRuns  atomic.Int64
+	// busy is set while batches have several items. A caller then expects company.
+	busy atomic.Bool
 
 	mu   sync.Mutex
 	open *batch[T] // the batch that newcomers join; nil when none is waiting
@@ -56,12 +58,10 @@ func New[T any](maxWeight int, run func([]T)) *Group[T] {
 
 // Do returns once a batch holding item has run.
 func (g *Group[T]) Do(item T, weight int) {
-	select {
-	case g.first <- struct{}{}:
+	if !g.busy.Load() && g.takeFirst() {
 		g.timedRun([]T{item})
 		<-g.first
 		return
-	default:
 	}
 
 	g.mu.Lock()
@@ -77,11 +77,13 @@ func (g *Group[T]) Do(item T, weight int) {
 	g.mu.Unlock()
 
 	slot := g.awaitSlot()
+	runtime.Gosched() // callers that are ready to run still join
 	g.mu.Lock()
 	if g.open == b {
 		g.open = nil
 	}
 	g.mu.Unlock()
+	g.busy.Store(len(b.items) > 1)
 	g.timedRun(b.items)
 	<-slot
 	close(b.done)
@@ -96,10 +98,20 @@ func (g *Group[T]) timedRun(items []T) {
 	}
 }
 
+func (g *Group[T]) takeFirst() bool {
+	select {
+	case g.first <- struct{}{}:
+		return true
+	default:
+		return false
+	}
+}
+
 func (g *Group[T]) awaitSlot() chan struct{} {
-	if g.slowRuns.Load() >= slowRunsWhenFar {
-		runtime.Gosched() // callers that are ready to run still join
-	} else {
+	if g.takeFirst() {
+		return g.first
+	}
+	if g.slowRuns.Load() < slowRunsWhenFar {
 		timer := time.NewTimer(maxWait)
 		defer timer.Stop()
 		select {
