@@ -42,6 +42,9 @@ type conn struct {
 	held int
 	// early is what onHangUp read of the next request.
 	early []byte
+	// While keeping is set, writes go to kept; see largeBody.
+	keeping bool
+	kept    []byte
 }
 
 func (c *conn) enter(p phase) {

@@ -3,6 +3,9 @@ package api
 import (
 	"encoding/json"
 	"net/http"
+	"slices"
+	"strings"
+	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -11,40 +14,69 @@ import (
 	"github.com/recalc/recalc/status"
 )
 
+var errReadCount = refusef(status.BadRequest, "name 1 to %d ids, as ?id=a&id=b", limits.IDsPerRead)
+
+// idSets holds empty sets that have grown already.
+var idSets = sync.Pool{New: func() any { return map[string]struct{}{} }}
+
+// queryIDs returns the query's ids, each once.
+func (x *exchange) queryIDs() ([]string, error) {
+	query, seen := x.http.QueryArgs(), idSets.Get().(map[string]struct{})
+	defer idSets.Put(seen)
+	defer clear(seen)
+	// The ids are cut from one string, which cannot outgrow the query.
+	var text strings.Builder
+	text.Grow(len(x.http.URI().QueryString()))
+	ids, asked := make([]string, 0, min(query.Len(), limits.IDsPerRead)), 0
+	for name, value := range query.All() {
+		if string(name) != "id" {
+			continue
+		}
+		if asked++; asked > limits.IDsPerRead {
+			return nil, errReadCount
+		}
+		start := text.Len()
+		text.Write(value)
+		id := text.String()[start:]
+		if seen[id] = struct{}{}; len(seen) > len(ids) {
+			ids = append(ids, id)
+		}
+	}
+	if asked == 0 {
+		return nil, errReadCount
+	}
+	return ids, nil
+}
+
 // readMany answers with a status.Values, in which the stored values stand as they are.
 func readMany(x *exchange) error {
-	asked := x.http.QueryArgs().PeekMulti("id")
-	if len(asked) == 0 || len(asked) > limits.IDsPerRead {
-		return refusef(status.BadRequest, "name 1 to %d ids, as ?id=a&id=b", limits.IDsPerRead)
+	ids, err := x.queryIDs()
+	if err != nil {
+		return err
 	}
 	var failures []byte
 	fail := func(id string, err error) {
 		failure, _ := json.Marshal(explain(err, x.caller.May(auth.Admin, ""))) // two strings always encode
 		failures = appendMember(failures, id, failure)
 	}
-	ids, seen := make([]string, 0, len(asked)), make(map[string]bool, len(asked))
-	for _, text := range asked {
-		if seen[string(text)] {
-			continue
-		}
-		id := string(text)
-		seen[id] = true
-		if err := x.target.CheckID(id); err != nil {
+	ids = slices.DeleteFunc(ids, func(id string) bool {
+		err := x.target.CheckID(id)
+		if err != nil {
 			fail(id, err)
-		} else {
-			ids = append(ids, id)
 		}
-	}
+		return err != nil
+	})
 
 	results := x.target.ReadMany(x.readContext(), ids)
 	if err := x.ctx.Err(); err != nil {
 		return err
 	}
-	size := len(`{"values":{},"errors":{}}`)
+	size := len(dataOpening + `{"values":{},"errors":{}}` + dataClosing)
 	for i, r := range results {
 		size += len(ids[i]) + len(r.Value) + len(`"":null,`)
 	}
-	reply := append(make([]byte, 0, size), `{"values":{`...)
+	// The reply is written into the connection's own buffer.
+	reply := append(slices.Grow(x.http.Response.SwapBody(nil)[:0], size), dataOpening+`{"values":{`...)
 	for i, r := range results {
 		switch {
 		case r.Err != nil:
@@ -56,7 +88,12 @@ func readMany(x *exchange) error {
 			reply = appendMember(reply, ids[i], r.Value)
 		}
 	}
-	x.send(http.StatusOK, append(append(append(reply, `},"errors":{`...), failures...), "}}"...))
+	x.answerJSON(http.StatusOK)
+	if reply = append(append(append(reply, `},"errors":{`...), failures...), "}}"+dataClosing...); len(reply) > smallBody {
+		x.sendLarge(reply)
+	} else {
+		x.http.Response.SwapBody(reply)
+	}
 	return nil
 }
 

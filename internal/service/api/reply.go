@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"strconv"
 
@@ -130,15 +129,23 @@ func answer[T any](x *exchange, code int, data T, err error) error {
 	return err
 }
 
+// The envelope around data.
+const dataOpening, dataClosing = `{"data":`, `,"error":null}`
+
 // send wraps JSON in the envelope.
-func (x *exchange) send(code int, data []byte) { x.write(code, `{"data":`, data, `,"error":null}`) }
+func (x *exchange) send(code int, data []byte) { x.write(code, dataOpening, data, dataClosing) }
+
+// answerJSON sets all of a reply but its body.
+func (x *exchange) answerJSON(code int) {
+	x.http.Response.SetStatusCode(code)
+	x.http.Response.Header.SetContentType("application/json; charset=utf-8")
+}
 
 func (x *exchange) write(code int, opening string, middle []byte, closing string) {
+	x.answerJSON(code)
 	reply := &x.http.Response
-	reply.SetStatusCode(code)
-	reply.Header.SetContentType("application/json; charset=utf-8")
-	if len(middle) > smallBody { // copying it would cost more than the extra write does
-		reply.SetBodyStream(&net.Buffers{[]byte(opening), middle, []byte(closing)}, len(opening)+len(middle)+len(closing))
+	if len(middle) > smallBody {
+		x.sendLarge([]byte(opening), middle, []byte(closing))
 		return
 	}
 	reply.SetBodyString(opening)
