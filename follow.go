@@ -8,12 +8,14 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/recalc/recalc/internal/entries"
 	"github.com/recalc/recalc/internal/fleet"
 	"github.com/recalc/recalc/internal/keys"
 	"github.com/recalc/recalc/internal/schedule"
+	"github.com/recalc/recalc/internal/sleep"
 	"github.com/recalc/recalc/internal/sweep"
 	"github.com/recalc/recalc/status"
 )
@@ -135,23 +137,15 @@ func (a *Aggregate) follow(ctx context.Context) (stop func()) {
 
 	// This definition counts as running for as long as it may store a value.
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		ticker := time.NewTicker(fleet.Every)
-		defer ticker.Stop()
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case <-ticker.C:
-				tick(ctx)
-			}
+	var ticking sync.WaitGroup
+	ticking.Go(func() {
+		for range sleep.Ticks(ctx, fleet.Every) {
+			tick(ctx)
 		}
-	}()
+	})
 	return func() {
 		cancel()
-		<-done
+		ticking.Wait()
 		leave()
 	}
 }

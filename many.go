@@ -2,7 +2,6 @@ package recalc
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/recalc/recalc/internal/load"
@@ -17,20 +16,13 @@ func (a *Aggregate) ReadMany(ctx context.Context, ids []string) []Result {
 
 // GetMany is Get for many ids, as ReadMany is for Read. The map lacks those that
 // have no value. If an id fails, it returns the first error along with the other values.
-func (t *Typed[T]) GetMany(ctx context.Context, ids []string) (values map[string]T, err error) {
+func (t *Typed[T]) GetMany(ctx context.Context, ids []string) (map[string]T, error) {
 	ids = slices.Compact(slices.Sorted(slices.Values(ids)))
 	slots := make([]load.Slot[T], len(ids))
 	results := t.entries.ReadMany(ctx, ids, t.source, func(i int, entry []byte) bool { return t.codec.Readable(&slots[i], entry) })
-	values = make(map[string]T, len(ids))
-	for i, r := range results {
-		if r.Err == nil && r.Value == nil {
-			continue
-		}
-		if value, failure := t.codec.Value(&slots[i], r); failure == nil {
-			values[ids[i]] = value
-		} else if err == nil {
-			err = fmt.Errorf("id %.140q: %w", ids[i], failure)
-		}
+	values := load.Values[T]{Codec: t.codec, Found: make(map[string]T, len(ids))}
+	for i, id := range ids {
+		values.Add(id, &slots[i], results[i])
 	}
-	return values, err
+	return values.Found, values.Err
 }

@@ -7,8 +7,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/cenkalti/backoff/v4"
-
 	"github.com/recalc/recalc/clients/store"
 	"github.com/recalc/recalc/internal/entries"
 	"github.com/recalc/recalc/internal/sleep"
@@ -122,11 +120,7 @@ func (b *batch) has(id string) bool {
 }
 
 func (b *backlog) run() {
-	pace := backoff.NewExponentialBackOff(
-		backoff.WithInitialInterval(25*time.Millisecond),
-		backoff.WithMaxInterval(400*time.Millisecond),
-		backoff.WithMaxElapsedTime(0),
-	)
+	pace := sleep.Backoff(25*time.Millisecond, 400*time.Millisecond)
 	for try := b.take(); try != nil; try = b.take() {
 		last := b.cache.closing.Err() != nil
 		var left map[string]grace

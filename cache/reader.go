@@ -2,7 +2,6 @@ package cache
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/recalc/recalc/internal/entries"
 	"github.com/recalc/recalc/internal/load"
@@ -28,19 +27,7 @@ func (r *reader[T]) get(ctx context.Context, id string, source load.Source) (T, 
 }
 
 func (r *reader[T]) getMany(ctx context.Context, ids []string, source load.Source) (map[string]T, error) {
-	values := make(map[string]T, len(ids))
-	var failure error
-	take := func(s *load.Slot[T], id string, result load.Result) {
-		if result.Err == nil && result.Value == nil {
-			return
-		}
-		if value, err := r.codec.Value(s, result); err == nil {
-			values[id] = value
-		} else if failure == nil {
-			failure = fmt.Errorf("id %.140q: %w", id, err)
-		}
-	}
-
+	values := load.Values[T]{Codec: r.codec, Found: make(map[string]T, len(ids))}
 	m := memoOf(ctx)
 	era := m.currentEra()
 	unknown, seen := make([]string, 0, len(ids)), make(map[string]struct{}, len(ids))
@@ -50,7 +37,7 @@ func (r *reader[T]) getMany(ctx context.Context, ids []string, source load.Sourc
 		}
 		seen[id] = struct{}{}
 		if result, known := m.recall(ctx, r.entries, id); known {
-			take(new(load.Slot[T]), id, result)
+			values.Add(id, new(load.Slot[T]), result)
 		} else {
 			unknown = append(unknown, id)
 		}
@@ -59,7 +46,7 @@ func (r *reader[T]) getMany(ctx context.Context, ids []string, source load.Sourc
 	results := r.entries.ReadMany(ctx, unknown, source, func(i int, entry []byte) bool { return r.codec.Readable(&slots[i], entry) })
 	for i, id := range unknown {
 		m.keep(r.entries, id, results[i], era)
-		take(&slots[i], id, results[i])
+		values.Add(id, &slots[i], results[i])
 	}
-	return values, failure
+	return values.Found, values.Err
 }

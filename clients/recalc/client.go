@@ -21,8 +21,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/cenkalti/backoff/v4"
-
 	"github.com/recalc/recalc/internal/limits"
 	"github.com/recalc/recalc/internal/load"
 	"github.com/recalc/recalc/internal/sleep"
@@ -138,11 +136,7 @@ func call[T any](ctx context.Context, c *Client, req request) (data T, err error
 }
 
 func (c *Client) retry(ctx context.Context, attempt func() error) error {
-	pauses := backoff.NewExponentialBackOff(
-		backoff.WithInitialInterval(100*time.Millisecond),
-		backoff.WithMaxInterval(3*time.Second),
-		backoff.WithMaxElapsedTime(0),
-	)
+	pauses := sleep.Backoff(100*time.Millisecond, 3*time.Second)
 	for {
 		err := attempt()
 		refusal, ok := errors.AsType[*Error](err)

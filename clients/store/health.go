@@ -103,11 +103,7 @@ func (h *health) reason(cause error) *error {
 
 func (h *health) awaitAnswer() error {
 	// The jitter keeps a fleet from reconnecting all at once.
-	pace := backoff.NewExponentialBackOff(
-		backoff.WithInitialInterval(25*time.Millisecond),
-		backoff.WithMaxInterval(400*time.Millisecond),
-		backoff.WithMaxElapsedTime(0),
-	)
+	pace := sleep.Backoff(25*time.Millisecond, 400*time.Millisecond)
 	return backoff.Retry(func() error {
 		if err := h.probe(h.store.newCallContext()); err != nil && !answered(err) {
 			// The cause can change: a server may come back and reject our certificate.

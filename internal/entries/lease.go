@@ -49,9 +49,6 @@ type Lease struct {
 	seen *string
 }
 
-// Shared reports whether the lease was already there, held by another load.
-func (l Lease) Shared() bool { return l.shared }
-
 func (l Lease) byWorker() bool { return l.seen != nil }
 
 // The first letter of a token says who created the lease.

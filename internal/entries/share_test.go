@@ -27,7 +27,7 @@ func TestNoCacheReadsThatArriveDuringALoadShareTheNext(t *testing.T) {
 		var loads atomic.Int64
 		next := load.Func(func(ctx context.Context, _ []string) []load.Result {
 			loads.Add(1)
-			assert.True(e.t, load.NoCache(ctx) && load.ForReader(ctx))
+			assert.True(e.t, load.NoCache(ctx))
 			assert.Equal(e.t, "1", e.stored(), "the load before has been stored")
 			return []load.Result{{Value: []byte("2")}}
 		})

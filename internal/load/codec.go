@@ -93,3 +93,23 @@ func (c Codec[T]) Value(s *Slot[T], r Result) (value T, err error) {
 	}
 	return c.Decode(r.Value)
 }
+
+// Values gathers the outcome of a read of many ids. It leaves out those that are
+// absent, and keeps the first failure.
+type Values[T any] struct {
+	Codec[T]
+	Found map[string]T
+	Err   error
+}
+
+// Add takes the outcome of the read of id that s was for.
+func (v *Values[T]) Add(id string, s *Slot[T], r Result) {
+	if r.Err == nil && r.Value == nil {
+		return
+	}
+	if value, err := v.Value(s, r); err == nil {
+		v.Found[id] = value
+	} else if v.Err == nil {
+		v.Err = fmt.Errorf("id %.140q: %w", id, err)
+	}
+}

@@ -11,7 +11,6 @@ import (
 
 type (
 	noCacheKey struct{}
-	readerKey  struct{}
 	turnsKey   struct{}
 )
 
@@ -34,7 +33,7 @@ func Fresh(source Source) Source {
 // Of ctx's values it keeps only the trace: a tenant or a token that reached the
 // source would decide what the other readers get.
 func ForReaders(ctx context.Context, noCache bool) context.Context {
-	shared := WithReader(traceid.With(spanOnly{context.Background(), ctx}, traceid.From(ctx)))
+	shared := traceid.With(spanOnly{context.Background(), ctx}, traceid.From(ctx))
 	if noCache {
 		return WithNoCache(shared)
 	}
@@ -54,14 +53,6 @@ func (c spanOnly) Value(key any) any {
 	}
 	return nil
 }
-
-// WithReader marks a load as one for which a reader is waiting.
-func WithReader(ctx context.Context) context.Context {
-	return context.WithValue(ctx, readerKey{}, true)
-}
-
-// ForReader reports whether ctx comes from WithReader.
-func ForReader(ctx context.Context) bool { return ctx.Value(readerKey{}) != nil }
 
 // Turns decides when each request of one load may go.
 type Turns interface {

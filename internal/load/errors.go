@@ -11,6 +11,9 @@ var (
 	ErrNotFound = errors.New("not found")
 	// ErrOverloaded means that a load was not tried, because too many are waiting.
 	ErrOverloaded = errors.New("too many loads are under way")
+	// ErrIncomplete ends a listing that was read to its end while its pages shifted.
+	// Every id that it gave is good, but others may exist, so it proves none gone.
+	ErrIncomplete = errors.New("the listing changed while it was read, so it may have missed ids")
 	// ErrTooLarge marks a value over MaxValueBytes.
 	ErrTooLarge = fmt.Errorf("the value is over the limit of %d KB", MaxValueBytes>>10)
 )

@@ -36,8 +36,7 @@ type laneRule struct {
 func newLane(f *feed, large bool) *lane {
 	l := &lane{feed: f, large: large, wake: make(chan struct{}, 1)}
 	for _, r := range f.rules() {
-		l.rules = append(l.rules, &laneRule{rule: r, pauses: backoff.NewExponentialBackOff(
-			backoff.WithInitialInterval(25*time.Millisecond), backoff.WithMaxInterval(time.Second), backoff.WithMaxElapsedTime(0))})
+		l.rules = append(l.rules, &laneRule{rule: r, pauses: sleep.Backoff(25*time.Millisecond, time.Second)})
 	}
 	return l
 }

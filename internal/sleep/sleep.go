@@ -3,7 +3,10 @@ package sleep
 
 import (
 	"context"
+	"iter"
 	"time"
+
+	"github.com/cenkalti/backoff/v4"
 )
 
 // For waits for d, or for the end of ctx.
@@ -29,4 +32,27 @@ func Wake(c chan<- struct{}) {
 	case c <- struct{}{}:
 	default:
 	}
+}
+
+// Ticks yields the time once every d, until ctx ends.
+func Ticks(ctx context.Context, d time.Duration) iter.Seq[time.Time] {
+	return func(yield func(time.Time) bool) {
+		ticker := time.NewTicker(d)
+		defer ticker.Stop()
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case now := <-ticker.C:
+				if !yield(now) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Backoff returns pauses that grow from first to most, with jitter, and never run out.
+func Backoff(first, most time.Duration) *backoff.ExponentialBackOff {
+	return backoff.NewExponentialBackOff(backoff.WithInitialInterval(first), backoff.WithMaxInterval(most), backoff.WithMaxElapsedTime(0))
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/recalc/recalc/clients/recalc"
 	"github.com/recalc/recalc/internal/builtin"
+	"github.com/recalc/recalc/internal/sleep"
 )
 
 const customerSpend = "customerSpend"
@@ -35,14 +36,7 @@ func (s *show) run(ctx context.Context) error {
 	if _, err := s.client.Enqueue(ctx, customerSpend, brokenCustomer); err != nil {
 		return err
 	}
-	tick := time.NewTicker(changeEvery)
-	defer tick.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-tick.C:
-		}
+	for range sleep.Ticks(ctx, changeEvery) {
 		if err := s.summarize(ctx); err != nil {
 			return err
 		}
@@ -56,6 +50,7 @@ func (s *show) run(ctx context.Context) error {
 			return err
 		}
 	}
+	return nil
 }
 
 // summarize prints a line if a window has been drained since the last one.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/recalc/recalc/internal/service/telemetry"
+	"github.com/recalc/recalc/internal/sleep"
 )
 
 // fileShortage is how long the bound stays lowered after the process ran out of
@@ -120,14 +121,7 @@ func (l *connections) shed() bool {
 
 // watch enforces the time limits until ctx ends.
 func (l *connections) watch(ctx context.Context) {
-	tick := time.NewTicker(l.transfer / 15)
-	defer tick.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-tick.C:
-		}
+	for range sleep.Ticks(ctx, l.transfer/15) {
 		now := clock()
 		l.each(func(c *conn, p phase, since time.Duration) {
 			if p == idle && now-since > l.idle || p != idle && p != working && now-since > l.transfer {
