@@ -29,8 +29,8 @@ import (
 	"github.com/recalc/recalc/internal/reduce"
 )
 
-// MaxListed is the most ids in a sweep's listing.
-const MaxListed = 10_000_000
+// maxListed is the most ids in a sweep's listing.
+const maxListed = 10_000_000
 
 // maxPasses is how often one load reads pages that keep changing.
 const maxPasses = 3
@@ -240,8 +240,8 @@ func (l *listing) Row(row *jsonpick.Scanner) error {
 	if err != nil {
 		return fmt.Errorf("%s of a row %w; sweep.id must point to the id in every row", l.sweep.ID, err)
 	}
-	if l.bytes += len(id); l.count == MaxListed || l.bytes > 64*MaxListed {
-		return fmt.Errorf("the listing has over %d ids, or over %d MB of them", MaxListed, 64*MaxListed/1_000_000)
+	if l.bytes += len(id); l.count == maxListed || l.bytes > 64*maxListed {
+		return fmt.Errorf("the listing has over %d ids, or over %d MB of them", maxListed, 64*maxListed/1_000_000)
 	}
 	l.count++
 	return l.each(string(id))
