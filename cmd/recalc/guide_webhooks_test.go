@@ -27,6 +27,7 @@ type stripeCharge struct {
 	ID       string `json:"id"`
 	Customer string `json:"customer"`
 	Currency string `json:"currency"`
+	Status   string `json:"status"`
 	Captured bool   `json:"captured"`
 	Amount   int    `json:"amount_captured"`
 	Refunded int    `json:"amount_refunded"`
@@ -85,9 +86,9 @@ func TestTheWebhookGuideWorksFromStartToEnd(t *testing.T) {
 	t.Parallel()
 	daysAgo := func(n int) int64 { return time.Now().AddDate(0, 0, -n).Unix() }
 	api := &stripe{charges: []stripeCharge{
-		{"ch_5", "cus_bo", "eur", true, 900, 0, daysAgo(1)}, {"ch_4", "cus_ada", "eur", false, 0, 700, daysAgo(2)},
-		{"ch_3", "cus_ada", "eur", true, 2000, 0, daysAgo(3)}, {"ch_2", "cus_ada", "eur", true, 2500, 0, daysAgo(29)},
-		{"ch_1", "cus_ada", "eur", true, 3000, 0, daysAgo(31)},
+		{"ch_5", "cus_bo", "eur", "succeeded", true, 900, 0, daysAgo(1)}, {"ch_4", "cus_ada", "eur", "succeeded", false, 0, 700, daysAgo(2)},
+		{"ch_3", "cus_ada", "eur", "succeeded", true, 2000, 0, daysAgo(3)}, {"ch_2", "cus_ada", "eur", "succeeded", true, 2500, 0, daysAgo(29)},
+		{"ch_1", "cus_ada", "eur", "succeeded", true, 3000, 0, daysAgo(31)}, {"ch_0", "cus_ada", "eur", "failed", true, 800, 0, daysAgo(32)},
 	}}
 	server := httptest.NewServer(api)
 	t.Cleanup(server.Close)
@@ -123,6 +124,7 @@ func TestTheWebhookGuideWorksFromStartToEnd(t *testing.T) {
 					for _, name := range regexp.MustCompile(`(\w+)=`).FindAllStringSubmatch(line, -1) {
 						settings = append(settings, name[0]+values[name[1]])
 					}
+				case strings.HasPrefix(line, "stripe login "):
 				case line == "recalc serve &\n":
 					replica = testenv.NewFleet(t, testenv.InMemory(t), settings...).Start()
 					settings = append(settings, "RECALC_URL="+replica.URL)
