@@ -55,9 +55,22 @@ func skipContainer(b []byte, i, depth int) int {
 		return tooDeep
 	}
 	for open, first := b[i], true; ; first = false {
+		// Most JSON has no white space and no escapes, and passes without a call.
+		end := len(b)
+		if open == '{' && i+1 < len(b) && (first || b[i] == ',') && b[i+1] == '"' {
+			end = plainText(b, i+2)
+		}
 		var closed bool
-		if i, _, closed = nextMember(b, i, open, first); closed || i < 0 {
+		if end+2 < len(b) && b[end] == '"' && b[end+1] == ':' && b[end+2] > ' ' {
+			i = end + 2
+		} else if i, _, closed = nextMember(b, i, open, first); closed || i < 0 {
 			return i
+		}
+		if b[i] == '"' {
+			if end = plainText(b, i+1); end < len(b) && b[end] == '"' {
+				i = end + 1
+				continue
+			}
 		}
 		if i = skipValue(b, i, depth+1); i < 0 {
 			return i
