@@ -7,8 +7,8 @@ import (
 )
 
 const (
-	// sliceCount is how many slices a paced pass takes the ids in. An id's slice never
-	// changes, as its place in a scan can, so neither does its time within the pass.
+	// sliceCount is how many slices a paced pass takes the ids in. An id's place in a
+	// scan can change, but its slice cannot, so it comes at about the same time in each pass.
 	sliceCount = 16
 	// portions is how many times a paced pass queues ids, at most.
 	portions = 500
@@ -47,7 +47,11 @@ func (r *run) feed(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	ids := idsOf(members, func(m member) bool { return m.turn != r.Turn && (!r.Paced || sliceOf(m.id) <= r.Slice) })
+	// After a failover, settle may have skipped ids that it had begun to remove.
+	if err := r.remove(ctx, idsOf(members, func(m member) bool { return m.leaving }), r.Whole); err != nil {
+		return err
+	}
+	ids := idsOf(members, func(m member) bool { return !m.leaving && m.turn != r.Turn && (!r.Paced || sliceOf(m.id) <= r.Slice) })
 	r.Clean = (r.Clean || r.Cursor == top) && len(ids) == 0
 	if r.Paced {
 		if allowed := max(int(float64(r.size)*float64(r.now-r.Started)/float64(due-r.Started))-r.Fed, 1); allowed < len(ids) {

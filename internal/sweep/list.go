@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/recalc/recalc/internal/load"
@@ -71,8 +72,12 @@ func (r *run) read(ctx context.Context) (named int, err error) {
 		return failed
 	}
 	func() {
+		var mu sync.Mutex
+		defer r.keepChecking(ctx, &mu)()
 		defer load.Recover(&err)
 		err = r.cfg.List(ctx, func(id string) error {
+			mu.Lock()
+			defer mu.Unlock()
 			if r.cfg.IDs.Allows(id) {
 				page = append(page, id)
 			} else if r.Skipped++; r.Skipped == 1 {
@@ -111,7 +116,8 @@ func (r *run) settle(ctx context.Context) error {
 	if r.Settling = next; next != top {
 		return nil
 	}
-	r.Settling, r.Settled = "", r.size
+	// The searches meanwhile left out ids that only a request has loaded, so any eviction calls for another.
+	r.Settling, r.Settled, r.Evictions = "", r.size, 0
 	return r.save(ctx)
 }
 

@@ -9,6 +9,7 @@ const (
 	firstPass   = "the values are being materialized"
 	routine     = "each value is recomputed once a ttl"
 	rosterLost  = "the store lost the list of ids"
+	valuesLost  = "the store lost values"
 	switchedOff = "materialize was switched off"
 )
 
@@ -18,7 +19,7 @@ type pass struct {
 	Turn    int64  `json:"turn"`
 	Reason  string `json:"reason"`
 	Started int64  `json:"started"`
-	// Covers and Generation are the latest request and generation that it is later than.
+	// Covers is the time of the latest request that the pass satisfies, and Generation the latest generation.
 	Covers     int64 `json:"covers"`
 	Generation int64 `json:"generation"`
 	// Materialized is set while the roster's entries may have a long life.
@@ -79,17 +80,20 @@ type checks struct {
 	// Evictions is the cache's count at the last search, and Sample where the next sample starts.
 	Evictions int64  `json:"evictions"`
 	Sample    string `json:"sample"`
-	// Missing is how many entries the last search lacked, and Refilled how many of them it queued.
+	// Missing is how many entries the last search lacked, and Refilled how many of them it chose to load.
 	Missing  int  `json:"missing"`
 	Refilled int  `json:"refilled"`
 	TooSmall bool `json:"tooSmall"`
+	// Refilling is the cursor of the scan that queues those, or "". RefillLeft is how many it has yet to queue.
+	Refilling  string `json:"refilling"`
+	RefillLeft int    `json:"refillLeft"`
 }
 
 // urgent reports whether a pass is under way that goes as fast as the queue drains.
 func (p *pass) urgent() bool { return (p.Feeding || p.Draining) && p.Reason != routine }
 
-// begin starts an urgent pass. One that is under way keeps its place, and goes on
-// round to it, so that a stream of events cannot keep the last ids waiting.
+// begin starts an urgent pass. If one is under way, the new one starts from its
+// cursor and wraps around, so that a stream of events cannot keep the last ids waiting.
 func (p *pass) begin(reason string, now int64) {
 	cursor := top
 	if p.Feeding && !p.Paced {

@@ -80,8 +80,9 @@ func (r Roster) Listed(ctx context.Context, ids []string, add []bool) ([]bool, e
 type member struct {
 	id string
 	// listing is the last that named it, and turn the last pass that queued it.
-	// Both are 0 for an id on its way out.
 	listing, turn int64
+	// leaving is set for an id that is being removed. Both numbers are then 0.
+	leaving bool
 }
 
 func idsOf(members []member, match func(member) bool) (ids []string) {
@@ -101,7 +102,7 @@ func (r Roster) page(ctx context.Context, cursor string, count int) (members []m
 	}
 	for pair := range slices.Chunk(reply[:len(reply)-1], 2) {
 		listing, turn, _ := strings.Cut(pair[1], " ")
-		members = append(members, member{pair[0], number(listing), number(turn)})
+		members = append(members, member{pair[0], number(listing), number(turn), pair[1] == "-"})
 	}
 	return members, reply[len(reply)-1], nil
 }

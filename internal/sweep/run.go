@@ -39,7 +39,8 @@ type run struct {
 	// The lane is left alone until restUntil.
 	restUntil int64
 	rested    time.Duration
-	// listedLast keeps a stream of causes from having ids listed and never queued.
+	// listedLast is set from a listing until ids are next fed. No listing starts
+	// meanwhile, or a stream of causes could have ids listed and never queued.
 	listedLast bool
 	drain      drain
 }
@@ -111,6 +112,7 @@ func (r *run) nextStep() (step func(context.Context) error, at int64) {
 	}
 	midLap := r.Feeding && !r.Paced && (r.Cursor != top || r.listedLast)
 	offer(r.Materialized, r.CheckAt, r.check)
+	offer(r.Refilling != "", r.restUntil, r.refill)
 	offer(r.Settling != "", r.restUntil, r.settle)
 	offer(r.Owed && !midLap && r.Settling == "", r.RetryAt, r.list)
 	offer(r.Feeding && r.Settling == "" && !r.awaitsListing(), max(r.restUntil, r.feedAt()), r.feed)

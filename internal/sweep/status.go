@@ -41,6 +41,11 @@ func (s *Sweeper) Describe(ctx context.Context, q *status.Queue, shared fleet.Re
 		q.Pass = &status.Pass{Reason: reason, StartedAt: time.UnixMilli(rec.now).UTC(), Listing: true, Total: rec.size, LastError: rec.Error}
 	case s.cfg.List != nil && (rec.urgent() || rec.Error != "" || behind):
 		q.Pass = pass
+	case rec.Refilled > 0 && !rec.TooSmall && rec.RefillLeft+q.Background > 0:
+		q.Pass = &status.Pass{
+			Reason: valuesLost, StartedAt: time.UnixMilli(rec.Searched).UTC(),
+			Total: rec.Refilled, Done: max(rec.Refilled-rec.RefillLeft-q.Background, 0),
+		}
 	}
 	return nil
 }
