@@ -19,8 +19,6 @@ type announcement struct {
 	version    fleet.Version
 	generation int64
 	at         time.Time
-	// missed is set from finding the version taken off the list until it has started over.
-	missed bool
 }
 
 // announceVersion keeps this version on the list, so that the others pass their changes on.
@@ -35,12 +33,10 @@ func (a *Aggregate) announceVersion(ctx context.Context, last *announcement) {
 	}
 	// A new generation may mean that the store has lost the list.
 	if v != last.version || generation != last.generation || time.Since(last.at) >= fleet.AnnounceEvery {
-		if missed, err := a.versions.Announce(ctx, v); err == nil {
-			*last = announcement{v, generation, time.Now(), missed || last.missed}
+		startOver := func() error { return a.fleet.StartOver(ctx, "this version was not running while another took changes") }
+		if a.versions.Announce(ctx, v, startOver) == nil { // otherwise the next tick tries again
+			*last = announcement{v, generation, time.Now()}
 		}
-	}
-	if last.missed {
-		last.missed = a.fleet.StartOver(ctx, "this version was not running while another took changes") != nil
 	}
 }
 

@@ -48,14 +48,22 @@ func NewVersions(cache *store.Store, ns keys.Namespace) Versions {
 	return Versions{cache, []string{ns.Join(keys.Own, ns.Name, "versions")}}
 }
 
-// Announce puts v on the list. It reports whether v had been taken off, and so has missed changes.
-func (l Versions) Announce(ctx context.Context, v Version) (missed bool, err error) {
+// Announce puts v on the list. If v had been taken off, and so has missed changes,
+// it then calls startOver. After an error or a crash, the next Announce does that.
+func (l Versions) Announce(ctx context.Context, v Version, startOver func() error) error {
 	description, err := json.Marshal(v)
 	if err != nil {
-		return false, err
+		return err
 	}
-	wasGone, err := l.store.Call(versionsScript, l.key, strconv.Itoa(v.Number), string(description), itoa(versionSilence.Milliseconds())).Run(ctx).Int()
-	return wasGone == 1, err
+	number := strconv.Itoa(v.Number)
+	missed, err := l.store.Call(versionsScript, l.key, number, string(description), itoa(versionSilence.Milliseconds())).Run(ctx).Int()
+	if err != nil || missed == 0 {
+		return err
+	}
+	if err := startOver(); err != nil {
+		return err
+	}
+	return l.store.Command("hdel", l.key, "missed:"+number).Run(ctx).Err()
 }
 
 // Read prepares the call whose reply ParseVersions takes.
