@@ -56,15 +56,10 @@ func (a *Aggregate) addLarge(ctx context.Context, ids []string) (status.Accepted
 		return status.Accepted{}, err
 	}
 	adding := a.queue.AddingChanged(ids)
-	a.entries.ExpectChanges(ctx, len(ids))
 	if err := a.expireAndAdd(ids, adding, largeChange); err != nil {
 		return status.Accepted{}, err
 	}
-	accepted, err := adding.Result(0)
-	if repeated := len(ids) - accepted.Queued; repeated > 0 {
-		a.entries.ExpectChanges(ctx, -repeated)
-	}
-	return accepted, err
+	return adding.Result(0)
 }
 
 // EnqueueEvent is Enqueue for a change that its sender will not repeat, such as a

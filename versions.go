@@ -126,7 +126,6 @@ func (v otherVersion) enqueue(ctx context.Context, ids []string, kind requestKin
 			return err
 		}
 	}
-	e.ExpectChanges(ctx, len(ids))
 	if err = add(q.AddingChanged(ids)); kind == liveChange && errors.Is(err, queue.ErrFull) {
 		return v.startOver(ctx, "its queue had no room for changes that another version took")
 	}

@@ -19,7 +19,7 @@ var (
 	backgroundLua string
 
 	addScript        = newScript(addLua)
-	backgroundScript = newScript(backgroundLua)
+	backgroundScript = newScript(movesLua, backgroundLua)
 )
 
 // changedShares gives ids that have changed twice the background lane's bound, so
@@ -56,9 +56,9 @@ func (q *Queue) Adding(window time.Duration, requests ...[]string) *Adding {
 }
 
 // AddingChanged prepares one request for the background lane, of ids that are
-// known to have changed.
+// known to have changed. They go before the lane's other ids, and count towards the lag.
 func (q *Queue) AddingChanged(ids []string) *Adding {
-	return &Adding{Call: q.background("add", changedShares, ids).Confirmed()}
+	return &Adding{Call: q.background("change", changedShares, ids).Confirmed()}
 }
 
 // RoomForChanged returns ErrFull if AddingChanged would be refused now.

@@ -57,7 +57,7 @@ local function admit(ids)
     queued = redis.call('SADD', pending, unpack(ids))
     waiting, room = waiting + queued, room - queued
     if otherLanes then
-      redis.call('SREM', background, unpack(ids))
+      if redis.call('SREM', background, unpack(ids)) > 0 then redis.call('SREM', changed, unpack(ids)) end
       redis.call('ZREM', retrying, unpack(ids))
     end
   end

@@ -8,7 +8,7 @@ local which, cursor, most, aside = ARGV[1], ARGV[2], ARGV[3], KEYS[#KEYS]
 if storedFormat() > format then return { '0', '0' } end
 
 local repairs = 0
-local types = { 'set', 'set', 'hash', 'zset', 'hash', 'zset', 'hash', 'zset', 'hash', 'hash', 'set', 'zset', 'hash', 'list' }
+local types = { 'set', 'set', 'hash', 'zset', 'hash', 'zset', 'hash', 'zset', 'hash', 'hash', 'set', 'zset', 'hash', 'list', 'set' }
 for i, wanted in ipairs(types) do
   local found = redis.call('TYPE', KEYS[i])
   found = found.ok or found

@@ -26,6 +26,8 @@ type Claim struct {
 	Token string
 	// Lane is where the ids came from. A claim that is taken over keeps its lane.
 	Lane lane.Lane
+	// Changed is set for ids of the background lane that are known to have changed.
+	Changed bool
 	// IDs may include malformed ones that another program added.
 	IDs []string
 	// Failures describes the ids at the front of IDs, which have failed before.
@@ -69,6 +71,9 @@ func (q *Queue) Claim(ctx context.Context, want Want) (Claim, error) {
 	c.Alone = c.Expiries >= 2
 	for range atoi(r[4]) {
 		c.Failures, c.IDs = append(c.Failures, Failure{int(atoi(c.IDs[0])), duration(c.IDs[1])}), c.IDs[2:]
+	}
+	if c.Changed = strings.Contains(c.Token, "/changed/"); c.Changed {
+		c.Lane = lane.Background
 	}
 	for _, l := range lane.Queued {
 		if strings.Contains(c.Token, "/"+l.String()+"/") {

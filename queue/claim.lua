@@ -46,7 +46,8 @@ local function notRunning(ids)
   return free, busy
 end
 
--- Moves the ids whose last failure was their own to the retry lane, and returns the rest.
+-- Moves the ids whose last failure was their own to the retry lane, and returns
+-- those that may run in this lane.
 local function notFailing(ids)
   if not anyFailed or #ids == 0 then return ids end
   local rest = {}
@@ -76,7 +77,18 @@ function take.live()
   return notFailing(free), redis.call('EXISTS', due) == 1
 end
 
+-- Ids that are known to have changed go before those of a pass or a backfill.
+function take.changed()
+  lane, asked = 'changed', tonumber(redis.call('HGET', meta, 'changed')) or now
+  local ids = redis.call('SPOP', changed, want)
+  redis.call('SREM', background, unpack(ids))
+  local free, busy = notRunning(ids)
+  toPending(busy, now)
+  return notFailing(free), redis.call('EXISTS', background) == 1
+end
+
 function take.background()
+  if redis.call('EXISTS', changed) == 1 then return take.changed() end
   local free, busy = notRunning(redis.call('SPOP', background, want))
   if #busy > 0 then redis.call('SADD', background, unpack(busy)) end
   return notFailing(free), #free > 0 and redis.call('SCARD', background) > #busy

@@ -15,7 +15,8 @@ local function move(ids)
 end
 
 move(redis.call('SPOP', due, most))
-move(redis.call('SPOP', background, most))
+local later = redis.call('SPOP', background, most)
+if move(later) then redis.call('SREM', changed, unpack(later)) end
 local rested = redis.call('ZRANGE', retrying, 0, most - 1)
 if move(rested) then redis.call('ZREM', retrying, unpack(rested)) end
 for _, token in ipairs(redis.call('ZRANGE', claims, 0, most - 1)) do

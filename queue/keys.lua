@@ -8,15 +8,17 @@
 --   retrying  zset    id -> end of its backoff
 --   failures  hash    id -> "attempts time error"
 --   dead      zset    id -> when it died
---   meta      hash    format; opened and since, when pending's and due's windows opened
+--   meta      hash    format; opened and since, when pending's and due's windows opened;
+--                     changed, when the set of that name was last empty
 --   settings  hash    paused, and the overrides
 --   background set    ids that wait until there is room
 --   requested zset    id that has failed and is not dead -> when it was asked for
 --   forgotten hash    ids, how many dead ids were dropped for want of room; repaired,
 --                     how many of them a start over has covered; at, when that began
 --   wake      list    one item, for a worker that blocks on it
+--   changed   set     those background ids that are known to have changed
 local pending, due, running, claims, batches, retrying, failures, dead, meta, settings,
-  background, requested, forgotten, wake = unpack(KEYS)
+  background, requested, forgotten, wake, changed = unpack(KEYS)
 
 local function clock()
   local time = redis.call('TIME')
@@ -32,7 +34,7 @@ local function storedFormat() return tonumber(redis.pcall('HGET', meta, 'format'
 -- that was accepted must be able to move, so its scripts start with this removal.
 local function despiteFull() redis.call('HDEL', meta, '') end
 
--- A claim's token ends with its lane and with when its ids were asked for.
+-- A claim's token ends with its lane, or 'changed', and with when its ids were asked for.
 local function originOf(token)
   local lane, asked = string.match(token, '/(%l+)/(%d+)$')
   return lane or 'live', tonumber(asked)

@@ -26,5 +26,5 @@ return {
   redis.call('ZCARD', retrying), redis.call('ZCARD', dead),
   redis.call('ZCOUNT', claims, 1, now), redis.call('ZCOUNT', claims, 0, 0),
   opened or now, tonumber(times[2]) or now,
-  redis.call('SCARD', background), redis.call('ZCOUNT', retrying, '-inf', now),
+  math.max(redis.call('SCARD', background), redis.call('SCARD', changed)), redis.call('ZCOUNT', retrying, '-inf', now),
 }

@@ -8,6 +8,13 @@ local function toPending(ids, now)
   if redis.call('SADD', pending, unpack(ids)) == redis.call('SCARD', pending) then openWindow(now) end
 end
 
+-- Notes that ids of the background lane have changed, and were asked for at that time.
+local function markChanged(ids, asked)
+  local since = redis.call('EXISTS', changed) == 1 and tonumber(redis.call('HGET', meta, 'changed')) or asked
+  redis.call('SADD', changed, unpack(ids))
+  redis.call('HSET', meta, 'changed', int(math.min(since, asked)))
+end
+
 -- Returns those of ids that the claim still holds.
 local function heldBy(token, ids)
   local held = {}
@@ -41,13 +48,13 @@ local function clearFailures(ids)
 end
 
 local function tidy()
-  if redis.call('EXISTS', pending, due, running, retrying) == 0 then redis.call('DEL', meta) end
+  if redis.call('EXISTS', pending, due, running, retrying, changed) == 0 then redis.call('DEL', meta) end
 end
 
 -- Nothing rolls back, so a script that removes ids first reads every key that it
 -- may put them in. A key of the wrong type then fails it before any is lost.
 local function checkTypes()
-  for _, key in ipairs({ pending, due, background }) do redis.call('SCARD', key) end
+  for _, key in ipairs({ pending, due, background, changed }) do redis.call('SCARD', key) end
   for _, key in ipairs({ running, batches, failures, meta, forgotten }) do redis.call('HLEN', key) end
   for _, key in ipairs({ claims, retrying, dead, requested }) do redis.call('ZCARD', key) end
 end

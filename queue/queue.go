@@ -85,7 +85,7 @@ func New(cfg Config) (*Queue, error) {
 // roles names the keys after the pending set, in the order of keys.lua.
 var roles = []string{
 	"due", "running", "claims", "batches", "retrying", "failures", "dead", "meta", "settings",
-	"background", "requested", "forgotten", "wake",
+	"background", "requested", "forgotten", "wake", "changed",
 }
 
 func keysOf(pending string) []string {

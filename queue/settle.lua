@@ -25,8 +25,9 @@ local function putBack(ids, lane, asked, nextWindow)
     if not posted(id) then rest[#rest + 1] = id end
   end
   if #rest == 0 then return end
-  if lane == 'background' then
+  if lane == 'background' or lane == 'changed' then
     redis.call('SADD', background, unpack(rest))
+    if lane == 'changed' then markChanged(rest, asked) end
   elseif lane == 'retry' then
     for _, id in ipairs(rest) do redis.call('ZADD', retrying, now, id) end
   elseif nextWindow then

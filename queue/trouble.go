@@ -21,7 +21,7 @@ var (
 
 // Trouble is what a queue's counts do not show.
 type Trouble struct {
-	// Lag is the time since the oldest running or failed id was asked for.
+	// Lag is the age of the oldest change that is running, has failed or waits in the background lane.
 	Lag time.Duration
 	// Failing counts the ids that have failed, and are not dead.
 	Failing int

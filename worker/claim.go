@@ -151,7 +151,7 @@ func (w *Worker) begin(c *claim, ids []string, failing, expected int) {
 	}
 	leases := w.cfg.Entries.Begin(ctx, ids, outcome.Keeps(c.Lane, w.cfg.Keep))
 	for i := range leases {
-		leases[i].Background = c.Lane == lane.Background
+		leases[i].Background = c.Lane == lane.Background && !c.Changed
 	}
 	together := make([]entries.Lease, 0, len(leases))
 

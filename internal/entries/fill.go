@@ -100,6 +100,16 @@ func (e *Entries) Fill(ctx context.Context, fills []Fill) []FillResult {
 	return results
 }
 
+// countUnannounced takes the ids whose values a pass or a backfill has found changed.
+func (e *Entries) countUnannounced(ctx context.Context, ids []string) {
+	if len(ids) == 0 || e.cfg.ExpectsChanges != nil && e.cfg.ExpectsChanges() {
+		return
+	}
+	for _, id := range ids {
+		e.count(ctx, unannounced, id)
+	}
+}
+
 // lives returns how long each fill's entry is to last.
 func (e *Entries) lives(ctx context.Context, fills []Fill) (lives []time.Duration, err error) {
 	var listed []bool

@@ -37,7 +37,7 @@ type Lease struct {
 	ID string
 	// Err is set when the store did not confirm the lease, which is then void.
 	Err error
-	// Background is for a worker to set, if no change of the id was posted.
+	// Background is set by a worker whose load no change has asked for, as in a pass.
 	Background bool
 
 	token string

@@ -84,7 +84,7 @@ func TestFormat1OpensWholeAndDrains(t *testing.T) {
 	r.AwaitIdle()
 	assert.Zero(t, fleet.Source.Count("id-settled"))
 	assert.Empty(t, s.Keys(testenv.KeyPrefix+"lease_*"))
-	for _, role := range []string{"due", "running", "claims", "batches", "retrying", "failures", "dead", "meta", "background", "requested"} {
+	for _, role := range []string{"due", "running", "claims", "batches", "retrying", "failures", "dead", "meta", "background", "changed", "requested"} {
 		assert.Zero(t, s.Queue.Client.Exists(t.Context(), queueKey(role)).Val(), role)
 	}
 	assert.NotContains(t, r.Log(), "repaired")
