@@ -47,6 +47,8 @@ type Verdict struct {
 	Judged map[Rule]int
 	// Waits holds the time from each request until its id was seen finished, in order of size.
 	Waits []time.Duration
+	// Slowest is the change with the longest of those.
+	Slowest Change
 	// Died counts the changes whose id ended as dead.
 	Died int
 	// LongestLiveWait is the longest time from a request to its load, of those that kept P8.
@@ -56,6 +58,7 @@ type Verdict struct {
 type checker struct {
 	*History
 	Verdict
+	longestWait time.Duration
 }
 
 // story is the part of a history that concerns one key.
@@ -189,7 +192,9 @@ func (c *checker) checkHonoured(s *story) {
 			c.Died++
 			continue
 		}
-		c.Waits = append(c.Waits, ending.End-sent)
+		if c.Waits = append(c.Waits, ending.End-sent); ending.End-sent > c.longestWait {
+			c.Slowest, c.longestWait = change, ending.End-sent
+		}
 		if load, ok := first(s.loads, func(l Load) bool { return l.At >= sent }); !ok || load.At > ending.End {
 			c.breaks(Honoured, "%s: accepted at %s and gone from the queue at %s, with no load in between", change.Key, change.Request, ending.Span)
 			continue

@@ -106,8 +106,8 @@ func (r *run) report(v Verdict) string {
 	table.Flush()
 
 	if n := len(v.Waits); n > 0 {
-		fmt.Fprintf(&text, "\nfrom request until seen finished: median %.1fs, p99 %.1fs, longest %.1fs\n",
-			v.Waits[n/2].Seconds(), v.Waits[n*99/100].Seconds(), v.Waits[n-1].Seconds())
+		fmt.Fprintf(&text, "\nfrom request until seen finished: median %.1fs, p99 %.1fs, longest %.1fs (%s, accepted at %s)\n",
+			v.Waits[n/2].Seconds(), v.Waits[n*99/100].Seconds(), v.Waits[n-1].Seconds(), v.Slowest.Key, v.Slowest.Request)
 	}
 	fmt.Fprintf(&text, "from a live request until its load, undisturbed: longest %.2fs\n", v.LongestLiveWait.Seconds())
 	r.note(func(h *History) {

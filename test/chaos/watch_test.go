@@ -59,6 +59,9 @@ func (w *watchlist) ids(aggregate string) (ids []string) {
 
 // placeLua tells of each id whether it is unfinished, dead or idle. It shares no
 // code with the queue's own scripts, and must be atomic, since ids move.
+//
+// The background lane does not count. A posted change must never sink into it, and
+// a pass that happens to name the id would hide a change that was lost.
 const placeLua = `
 local places = {}
 for i, id in ipairs(ARGV) do
@@ -178,10 +181,23 @@ func (r *run) lookAtLineage() (steady bool) {
 	}
 	now := lineage{strings.Join(primaries, " "), span.Start}
 	if before := r.lineage; before.primaries != "" && before.primaries != now.primaries {
-		r.note(func(h *History) { h.Handovers = append(h.Handovers, Span{before.at, span.End}) })
+		r.noteHandover(Span{before.at, span.End})
 	}
 	r.lineage = now
 	return true
+}
+
+// noteHandover also has the ids watched again that were seen finished during it,
+// since the checker ignores those looks.
+func (r *run) noteHandover(span Span) {
+	r.note(func(h *History) {
+		h.Handovers = append(h.Handovers, span)
+		for _, e := range h.Endings {
+			if e.End >= span.Start {
+				r.watched.add(e.Key, 0)
+			}
+		}
+	})
 }
 
 func (r *run) replicated() bool { return len(r.store.Nodes()) > 1 }

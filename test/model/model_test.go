@@ -69,7 +69,7 @@ var moves = slices.Concat(
 	[]move{deliver, deliver, passTime, passTime, evict, evict, evict, kill},
 )
 
-var fates = append(slices.Repeat([]fate{answered}, 13), replyLost, late, neverRuns)
+var fates = append(slices.Repeat([]fate{answered}, 12), replyLost, late, neverRuns, throttled)
 
 // choose is uniform. rapid's own choices lean to the first and last, which
 // would starve the faults in between; drawn bit by bit, they still shrink.
@@ -102,6 +102,7 @@ func start(t *rapid.T, w *world) string {
 		{"worker of retries", func(p *process) { p.work(lane.Retry, capacity) }},
 		{"background worker", func(p *process) { p.work(lane.Background, capacity) }},
 		{fmt.Sprint("backfill of ", ids), func(p *process) { p.backfill(ids) }},
+		{fmt.Sprint("large change of ", ids), func(p *process) { p.produceLarge(ids) }},
 		{"reader of " + ids[0], func(p *process) { p.read(ids[0], false) }},
 		{"no-cache reader of " + ids[0], func(p *process) { p.read(ids[0], true) }},
 		{fmt.Sprint("owner of ", ids), func(p *process) { p.invalidate(ids) }},

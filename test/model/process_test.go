@@ -14,6 +14,8 @@ const (
 	replyLost fate = "runs, reply lost"
 	late      fate = "times out, runs later"
 	neverRuns fate = "lost"
+	// To a command of the store, throttled is the same as neverRuns.
+	throttled fate = "throttled"
 )
 
 // process is a producer, worker or reader that stops before each of its steps.

@@ -8,6 +8,7 @@ import (
 	"github.com/recalc/recalc/internal/entries"
 	"github.com/recalc/recalc/internal/gate"
 	"github.com/recalc/recalc/internal/lane"
+	"github.com/recalc/recalc/internal/load"
 	"github.com/recalc/recalc/internal/outcome"
 	"github.com/recalc/recalc/queue"
 )
@@ -19,7 +20,7 @@ func (p *process) produce(ids []string) {
 	admitted, _ := send(p, "add", func() bool { return p.add(ids) })
 	if expired && admitted {
 		for i, id := range ids {
-			p.owed[id] = max(p.owed[id], versions[i])
+			p.owed[id], p.posted[id] = max(p.owed[id], versions[i]), max(p.posted[id], versions[i])
 			p.deadlines = append(p.deadlines, deadline{id, versions[i], p.now.Add(maxStale)})
 		}
 	}
@@ -50,6 +51,18 @@ func (p *process) backfill(ids []string) {
 	if post(p, "add in the background", func() { must(p.queue.AddBackground(p.ctx, ids)) }) {
 		for i, id := range ids {
 			p.owed[id] = max(p.owed[id], versions[i])
+		}
+	}
+}
+
+// produceLarge is produce for a change that goes to the background lane.
+func (p *process) produceLarge(ids []string) {
+	versions := p.change(ids)
+	expired := post(p, "expire", func() { must(p.entries.End(ids, maxStale, maxStale)) })
+	if post(p, "add as changed", func() { must(0, p.queue.AddingChanged(ids).Call.Run(p.ctx).Err()) }) && expired {
+		for i, id := range ids {
+			p.owed[id], p.large[id] = max(p.owed[id], versions[i]), max(p.large[id], versions[i])
+			p.deadlines = append(p.deadlines, deadline{id, versions[i], p.now.Add(maxStale)})
 		}
 	}
 }
@@ -119,7 +132,9 @@ func (p *process) loadAndFill() []outcome.Decision {
 		post(p, "release", func() { p.entries.Release(p.ctx, leases) })
 		return slices.Repeat([]outcome.Decision{d}, len(leases))
 	}
-	if p.await("read the source"); p.fate != answered {
+	if p.await("read the source"); p.fate == throttled {
+		return giveUp(outcome.OfLoad(1, load.Throttle(errNoReply, 0), gate.Unknown))
+	} else if p.fate != answered {
 		return giveUp(outcome.OfLoad(1, errNoReply, verdicts[p.fate]))
 	}
 	fills := make([]entries.Fill, len(leases))

@@ -44,8 +44,10 @@ type world struct {
 
 	// By id: the version at the source, the last stored, and the last accepted.
 	source, stored, owed map[string]int
-	deadlines            []deadline
-	broken               []string
+	// posted and large are the last accepted as a live change, and as a very large one.
+	posted, large map[string]int
+	deadlines     []deadline
+	broken        []string
 }
 
 // deadline is when the last entry older than a version must be gone.
@@ -59,6 +61,7 @@ func newWorld(ctx context.Context, redis *miniredis.Miniredis, s *store.Store, k
 	w := &world{
 		ctx: ctx, redis: redis, keep: keep, now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC),
 		source: map[string]int{}, stored: map[string]int{}, owed: map[string]int{},
+		posted: map[string]int{}, large: map[string]int{},
 		queue: must(queue.New(queue.Config{Store: s, Key: queueKey, Capacity: capacity, MaxAttempts: 2, ClaimTTL: claimTTL})),
 		entries: must(entries.New(entries.Config{
 			Store: s, Namespace: keys.Namespace{Service: "s", Name: "v"}, LeaseTTL: claimTTL,
@@ -111,21 +114,26 @@ func (w *world) live() []string {
 // failing returns the ids that a request leaves in the retry lane, or brings there.
 func (w *world) failing() []string { return w.members("retrying", "dead") }
 
-// check holds the store against P1 and P3. The steps check P2 and P4 themselves.
+// check holds the store against P1, P3 and P8. The steps check P2 and P4 themselves.
 func (w *world) check() {
 	waiting := w.live()
 	if len(slices.Compact(slices.Clone(waiting))) < len(waiting) {
 		w.broke("P4: an id takes room twice in %v", waiting)
 	}
-	waiting, dead := append(waiting, w.members("retrying", "background")...), w.members("dead")
+	waiting, dead := append(waiting, w.members("retrying")...), w.members("dead")
+	background, changed := w.members("background"), w.members("changed")
 	for _, id := range allIDs {
 		switch {
 		case w.stored[id] >= w.owed[id], slices.Contains(waiting, id):
 		case w.redis.HGet(keys.Sibling(queueKey, "running"), id) != "":
 		case slices.Contains(dead, id):
-			w.owed[id] = 0
-		default:
+			w.owed[id], w.posted[id], w.large[id] = 0, 0, 0
+		case !slices.Contains(background, id):
 			w.broke("P1: version %d of %s was accepted, and is neither queued nor stored", w.owed[id], id)
+		case w.stored[id] < w.posted[id]:
+			w.broke("P8: version %d of %s was posted, and has sunk to the background lane", w.posted[id], id)
+		case w.stored[id] < w.large[id] && !slices.Contains(changed, id):
+			w.broke("P8: version %d of %s was a very large change, and now waits as if for a pass", w.large[id], id)
 		}
 	}
 	for _, d := range w.deadlines {

@@ -88,6 +88,30 @@ var mutants = []mutant{
 		"the cap counts due ids", "queue/add.lua",
 		"- waiting - sealed,", "- waiting,", []string{"./queue", model},
 	},
+	{
+		"a posted id leaves the background lane", "queue/add.lua",
+		"redis.call('SREM', background, unpack(ids)) > 0", "false", []string{"./queue"},
+	},
+	{
+		"a failing id that is posted stays in the retry lane", "queue/add.lua",
+		"if otherLanes and #ids > 0 then", "if false then", []string{"./queue"},
+	},
+	{
+		"a pass takes no id from the retry lane", "queue/claim.lua",
+		"elseif not (record and redis.call('ZSCORE', retrying, id)) then", "else if record then redis.call('ZREM', retrying, id) end", []string{"./queue"},
+	},
+	{
+		"a very large change that is handed back is still a change", "queue/settle.lua",
+		"if lane == 'changed' then", "if false then", []string{"./queue", model},
+	},
+	{
+		"some slots are kept for live work", "internal/gate/slots.go",
+		"return min(total-1, max(total/8, 1))", "return 0", []string{"./internal/gate"},
+	},
+	{
+		"a materialized fill waits for the store's replicas", "internal/entries/fill.go",
+		"part.script.Confirmed()", "_ = part", []string{"./internal/entries"},
+	},
 }
 
 var failedTest = regexp.MustCompile(`(?m)^--- FAIL: (\w+)`)
