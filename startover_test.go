@@ -364,11 +364,19 @@ func TestAChangeReachesEveryLiveVersion(t *testing.T) {
 		require.NoError(f.t, first.Refresh(f.ctx, ""))
 		testenv.Await(f.t, "the other version to start over", func() bool { return second.get("c") == 2 })
 
+		// While the store has lost the list, no change is passed on.
+		versions := f.cfg.Service + ":v1:recalc:" + f.cfg.Name + ":versions"
+		f.s.Client.Del(f.ctx, versions)
+		first.post("c")
+		_, err = second.Override(f.ctx, status.Settings{BatchDelay: new(0.01)}) // so that it announces itself now
+		require.NoError(f.t, err)
+		testenv.Await(f.t, "the other version to start over again", func() bool { return second.get("c") == 3 })
+
 		// A version that has been away for long has missed changes.
 		second.stop()
-		f.s.Client.HSet(f.ctx, f.cfg.Service+":v1:recalc:"+f.cfg.Name+":versions", "2", "gone")
+		f.s.Client.HSet(f.ctx, versions, "2", "gone")
 		first.post("c")
 		require.Zero(f.t, second.status().Depth)
-		require.Equal(f.t, 3, f.start().joined().get("c"))
+		require.Equal(f.t, 4, f.start().joined().get("c"))
 	})
 }

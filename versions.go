@@ -33,8 +33,7 @@ func (a *Aggregate) announceVersion(ctx context.Context, last *announcement) {
 	}
 	// A new generation may mean that the store has lost the list.
 	if v != last.version || generation != last.generation || time.Since(last.at) >= fleet.AnnounceEvery {
-		startOver := func() error { return a.fleet.StartOver(ctx, "this version was not running while another took changes") }
-		if a.versions.Announce(ctx, v, startOver) == nil { // otherwise the next tick tries again
+		if a.versions.Announce(ctx, v, !last.at.IsZero(), a.fleet.StartOver) == nil { // otherwise the next tick tries again
 			*last = announcement{v, generation, time.Now()}
 		}
 	}

@@ -43,6 +43,7 @@ const goneAfter = 3 * Every
 const (
 	storeLost         = "the store lost data"
 	definitionChanged = "the definition changed"
+	versionReturned   = "this version was not running while another took changes"
 )
 
 // Record is the hash that an aggregate's replicas share: the operator's settings,

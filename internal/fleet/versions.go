@@ -48,19 +48,24 @@ func NewVersions(cache *store.Store, ns keys.Namespace) Versions {
 	return Versions{cache, []string{ns.Join(keys.Own, ns.Name, "versions")}}
 }
 
-// Announce puts v on the list. If v had been taken off, and so has missed changes,
-// it then calls startOver. After an error or a crash, the next Announce does that.
-func (l Versions) Announce(ctx context.Context, v Version, startOver func() error) error {
+// Announce puts v on the list; again says that the caller has done so before. If v
+// was off the list meanwhile, it may have missed changes, and Announce calls
+// startOver. After an error or a crash, the next Announce does that.
+func (l Versions) Announce(ctx context.Context, v Version, again bool, startOver func(ctx context.Context, reason string) error) error {
 	description, err := json.Marshal(v)
 	if err != nil {
 		return err
 	}
 	number := strconv.Itoa(v.Number)
-	missed, err := l.store.Call(versionsScript, l.key, number, string(description), itoa(versionSilence.Milliseconds())).Run(ctx).Int()
-	if err != nil || missed == 0 {
+	missed, err := l.store.Call(versionsScript, l.key, number, string(description), itoa(versionSilence.Milliseconds()), strconv.FormatBool(again)).Run(ctx).Strings()
+	if err != nil || missed[0] == "" {
 		return err
 	}
-	if err := startOver(); err != nil {
+	reason := storeLost
+	if missed[0] == "gone" {
+		reason = versionReturned
+	}
+	if err := startOver(ctx, reason); err != nil {
 		return err
 	}
 	return l.store.Command("hdel", l.key, "missed:"+number).Run(ctx).Err()
