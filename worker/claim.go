@@ -79,7 +79,7 @@ func (w *Worker) room(l lane.Lane, turns int) int {
 	if w.holding-w.loading > 10*batch || w.unstored > maxUnstored || time.Until(w.restUntil) > 0 {
 		return 0
 	}
-	// The rest counts in calls, so that none goes out half empty.
+	// From here on the unit is a call of the source, so that no bulk call goes out half empty.
 	batch /= bulk
 	slots, ahead := w.slots.Share(l, w.cfg.Limits().Concurrency), 0
 	if w.loadTime > 0 && l != lane.Retry {
@@ -137,9 +137,9 @@ func (w *Worker) start(taken queue.Claim, asked time.Time, trial bool) {
 	w.starting.Go(func() { w.begin(c, append(failing, others...), len(failing), calls) })
 }
 
-// begin takes the leases, and makes tasks of the ids that have one, in place of
-// the calls that start expected. The first failing ids each get a call of their
-// own: one bad id can fail a whole bulk call.
+// begin takes the leases, and makes tasks of the ids that got one. The tasks replace
+// the expected calls, which start has counted in w.calls. The first failing of the
+// ids have failed before. Each gets its own call, since it could fail a whole bulk call.
 func (w *Worker) begin(c *claim, ids []string, failing, expected int) {
 	ctx := c.ctx
 	if time.Since(c.taken) > w.ttl {

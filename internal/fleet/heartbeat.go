@@ -59,7 +59,7 @@ type heartbeatID struct {
 	service      keys.Namespace
 }
 
-// spot is one heartbeat key, and what its server's replicas last confirmed of it.
+// spot is one heartbeat key, with the lost and count that its server's replicas last confirmed.
 type spot struct {
 	store       *store.Store
 	key         string
@@ -117,8 +117,8 @@ func (h *heartbeat) tick(ctx context.Context, rehearse func(context.Context)) {
 	h.turn, h.turnAt = h.turn+1, time.Now()
 }
 
-// sure reports whether the cache has been checked since it was last connected
-// to. A server cannot restart without that.
+// sure reports whether there has been a beat since the last new connection to the
+// cache. A restart breaks every connection, so none can have gone unnoticed then.
 func (h *heartbeat) sure() bool { return h.checked.Load() > h.id.cache.Connections() }
 
 // makeSure beats unless the heartbeat is sure.

@@ -123,6 +123,7 @@ func (r Record) wentBack(last Record) bool {
 // owed returns the changes that the record needs, in the view of one replica.
 func (r Record) owed(v view) Record {
 	changes := Record{}
+	// The store has lost the operator's latest change, so this replica puts it back.
 	if r.number(changedField) < v.last.number(changedField) || r[definitionField] == "" && v.last != nil && r[changedField] == "" {
 		for _, field := range append(slices.Clone(v.settings), changedField) {
 			changes[field] = v.last[field]
@@ -147,7 +148,7 @@ func (r Record) owed(v view) Record {
 	case alone && !first && r[definitionField] != v.definition:
 		maps.Copy(changes, r.startOver(max(v.now.UnixMilli(), later), definitionChanged, v.life))
 	case first && v.last == nil && v.now.Sub(time.UnixMilli(v.lost)) > v.life:
-		// A new aggregate has no entry from before so old a loss.
+		// The aggregate is new, and the loss is so old that no entry from before it is alive.
 	case v.lost > r.number(lostField):
 		maps.Copy(changes, r.startOver(max(v.lost, later), storeLost, v.life))
 	case r.wentBack(v.last):

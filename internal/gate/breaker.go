@@ -58,8 +58,8 @@ type breaker struct {
 	// good holds ids that worked, the latest last. suggested is an id that may.
 	good      []string
 	suggested string
-	// doubt is when a verdict was last called for. worked and probed are when the
-	// latest successful call, and the latest probe that told nothing, began.
+	// doubt is when a failure last needed a verdict. worked is when the latest
+	// successful call began, and probed when the latest unsuccessful probe did.
 	doubt, worked, probed time.Time
 
 	workerTrials, readerTrials trials

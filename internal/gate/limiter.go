@@ -61,7 +61,8 @@ type limiter struct {
 	told time.Time
 	// trip is the latest round trip to the store.
 	trip time.Duration
-	// free and replicas let this replica keep to its part while it is alone.
+	// alone is set while the store cannot be reached. This replica then keeps to its
+	// part of the rate, by the last count of replicas, and free is its next turn.
 	free     time.Time
 	replicas int
 	alone    bool

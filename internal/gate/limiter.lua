@@ -15,8 +15,9 @@
 -- A repeat books twice, which only slows the calls.
 local state, callers, action = KEYS[1], KEYS[2], ARGV[1]
 
--- A lane books turns only so far ahead. One that is busy therefore keeps the next
--- free turn out of the later lanes' reach, except when their share is due.
+-- A lane may book turns up to its ahead, in ms from now. A busy live lane books
+-- the next 300 ms, so the first free turn is too far off for the other lanes. They
+-- then get a turn only when their share of the rate is due.
 local lanes = {
   live = { ahead = 300 },
   readers = { ahead = 150, share = 0.45 },
@@ -79,11 +80,12 @@ if action == 'book' and held <= now then
 elseif action == 'book' then
   reply = { 0, 0, 0, held - now, 0 }
 elseif action == 'hold' then
-  -- What called for a hold also lowered the pace again and again, so it may rise fast afterwards.
+  -- The throttling before a hold has left the pace too low, so it may rise fast afterwards.
   held = math.max(held, now + ARGV[2])
   save('steady', 0)
 elseif action == 'slow' and pace == 0 then
-  -- One replica's part of what was served is too little, so the pace rises fast at first.
+  -- The caller knows only its own part of what the fleet was served. That is too
+  -- low a pace, so it rises fast at first.
   pace = math.max(tonumber(ARGV[2]), 2)
   save('slowed', text(now), 'steady', 0)
 elseif action == 'slow' and now - slowed > math.max(500, 2000 / pace) then

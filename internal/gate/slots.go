@@ -2,13 +2,14 @@ package gate
 
 import "github.com/recalc/recalc/internal/lane"
 
-// passesAllowed is how many calls of other lanes may start while a lane has one ready.
+// passesAllowed is how many calls of other lanes may overtake a lane that has one ready.
 const passesAllowed = 8
 
 // Slots shares a worker's calls at once among the lanes. Live work gets the next
 // free slot, and some are kept for it alone. Retries never have more than half,
 // so that ids which hang cannot take them all. Its owner keeps it from concurrent use.
 type Slots struct {
+	// passed counts the calls that have overtaken each lane since it last got a slot.
 	running, passed [lane.Count]int
 }
 
@@ -46,8 +47,9 @@ func (s *Slots) Take(total int, ready func(lane.Lane) bool) (chosen lane.Lane, o
 			(l != lane.Retry || s.running[l] < max(total/2, 1))
 		switch {
 		case !waiting[l]:
-		case s.passed[l] >= passesAllowed && l != lane.Live,
-			!ok && (l == lane.Live || free > kept(total)):
+		case s.passed[l] >= passesAllowed && l != lane.Live:
+			chosen, ok = l, true // it has waited long enough to go before the earlier lanes
+		case !ok && (l == lane.Live || free > kept(total)):
 			chosen, ok = l, true
 		}
 	}

@@ -33,7 +33,8 @@ func (t *turns) Next(ctx context.Context, refused error) error {
 		sleep.For(ctx, time.Second)
 	}
 	err := t.limiter.wait(ctx, t.lane, t.began, endless)
-	// A load that had much of the rate to itself would, if excused, use that up for ever.
+	// A load that used over a quarter of the rate and still ran out of time is too long
+	// for it. That counts against its id, or it would be retried, and use the rate, for ever.
 	allowed := t.limiter.perSecond() * time.Since(t.began).Seconds()
 	if err != nil && allowed > 0 && t.limiter.heldFor() <= 0 && float64(t.requests) > allowed/4 {
 		return fmt.Errorf("the pages take too long at this rate; raise load_timeout, or ask for larger pages: %w", context.DeadlineExceeded)
