@@ -9,7 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/recalc/recalc/clients/store"
+	"github.com/recalc/recalc/internal/keys"
 	"github.com/recalc/recalc/internal/testenv"
 	"github.com/recalc/recalc/status"
 )
@@ -86,12 +86,12 @@ func TestAnIDLeftHalfRemovedDoesNotKeepAPassFromEnding(t *testing.T) {
 		r.awaitNoPass()
 
 		// A full lane holds the next pass between its listing and its first id.
-		lane, roster := store.Sibling(testenv.QueueKey, "background"), store.Sibling(testenv.QueueKey, "roster")
+		lane, roster := keys.Sibling(testenv.QueueKey, "background"), keys.Sibling(testenv.QueueKey, "roster")
 		require.NoError(f.t, r.Pause(f.ctx))
 		f.s.Queue.Client.SAdd(f.ctx, lane, testenv.IDs("other", 5000))
 		require.NoError(f.t, r.Sweep(f.ctx))
 		testenv.Await(f.t, "the listing's scan to end", func() bool {
-			pass := f.s.Queue.Client.HGet(f.ctx, store.Sibling(testenv.QueueKey, "sweep"), "pass").Val()
+			pass := f.s.Queue.Client.HGet(f.ctx, keys.Sibling(testenv.QueueKey, "sweep"), "pass").Val()
 			return strings.Contains(pass, `"whole":2`) && strings.Contains(pass, `"settling":""`)
 		})
 		f.s.Queue.Client.HSet(f.ctx, roster, "gone", "-")

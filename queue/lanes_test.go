@@ -153,20 +153,20 @@ func TestChangedIDsGoFirstInTheBackgroundLaneAndLagUntilTheyAreDone(t *testing.T
 	each(t, func(f fixture) {
 		f.background("a", "swept")
 		require.NoError(f.t, f.AddingChanged([]string{"a", "b", "posted"}).Call.Run(f.ctx).Err())
-		f.settle(f.running("posted"), queue.Done)
+		f.settle(f.running("posted"), outcome.Done)
 		time.Sleep(30 * time.Millisecond)
-		for _, outcome := range []queue.Outcome{queue.Back, queue.Done} {
+		for _, to := range []outcome.Outcome{outcome.Back, outcome.Done} {
 			require.GreaterOrEqual(f.t, f.trouble().Lag, 29*time.Millisecond, "waiting")
 			c := f.claimFrom(lane.Background, 10)
 			require.ElementsMatch(f.t, []string{"a", "b"}, c.IDs)
 			require.Equal(f.t, []any{lane.Background, true}, []any{c.Lane, c.Changed})
 			require.GreaterOrEqual(f.t, f.trouble().Lag, 29*time.Millisecond, "running")
-			f.settle(c, outcome)
+			f.settle(c, to)
 		}
 		require.Zero(f.t, f.trouble().Lag)
 		c := f.claimFrom(lane.Background, 10)
 		require.Equal(f.t, []any{[]string{"swept"}, false}, []any{c.IDs, c.Changed})
-		f.settle(c, queue.Done)
+		f.settle(c, outcome.Done)
 		f.requireNoKeys()
 	})
 }
