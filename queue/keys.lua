@@ -44,7 +44,12 @@ local function attemptsIn(record)
   local attempts, at = string.match(record or '', '^(%d+) (%d+)')
   return tonumber(attempts) or 0, tonumber(at)
 end
--- Takes an id from the dead. It keeps one attempt, and so its place in the retry lane.
+-- Takes an id from the dead. It keeps one attempt, and so its place in the retry
+-- lane. Its request is dated after its last failure, even within one millisecond,
+-- which is how trouble.lua tells it from an id that has failed only once.
 local function revive(id, record)
-  if redis.call('ZREM', dead, id) == 1 then redis.call('HSET', failures, id, (string.gsub(record, '^%d+', '1'))) end
+  if redis.call('ZREM', dead, id) == 0 then return end
+  local _, failedAt = attemptsIn(record)
+  redis.call('HSET', failures, id, (string.gsub(record, '^%d+', '1')))
+  redis.call('ZADD', requested, math.max(clock(), (failedAt or 0) + 1), id)
 end

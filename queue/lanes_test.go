@@ -67,6 +67,18 @@ func TestOnlyAnIDsOwnFailuresUseAttempts(t *testing.T) {
 	})
 }
 
+func TestAnIDThatIsRevivedAsSoonAsItDiesStillShowsAsFailing(t *testing.T) {
+	t.Parallel()
+	f := open(t, testenv.Real(t), capacity)
+	f.settle(f.running("a"), outcome.Failed)
+	for range 40 { // Some revivals come within the millisecond of the death.
+		f.fail("a", outcome.Failed)
+		f.fail("a", outcome.Failed)
+		f.add("a")
+		require.Equal(t, "a", f.trouble().Example.ID)
+	}
+}
+
 func TestAFailingIDTakesNoLiveRoomOrSlot(t *testing.T) {
 	each(t, func(f fixture) {
 		c := f.running("bad", "posted-meanwhile")
