@@ -83,7 +83,9 @@ function take.changed()
   local ids = redis.call('SPOP', changed, want)
   redis.call('SREM', background, unpack(ids))
   local free, busy = notRunning(ids)
-  toPending(busy, now)
+  for _, id in ipairs(busy) do
+    if redis.call('SISMEMBER', due, id) == 0 then toPending({ id }, now) end
+  end
   return notFailing(free), redis.call('EXISTS', background) == 1
 end
 
