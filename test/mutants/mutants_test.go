@@ -74,7 +74,7 @@ var mutants = []mutant{
 	},
 	{
 		"a worker returns an id whose fill was refused", "internal/outcome/decide.go",
-		"Decision{Outcome: outcome.Again}", "Decision{Outcome: outcome.Done}", []string{".", model},
+		"Decision{Outcome: Again}", "Decision{Outcome: Done}", []string{".", model},
 	},
 	{
 		"a fill needs its lease", "internal/entries/fill.lua",
