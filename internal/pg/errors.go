@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -57,12 +58,31 @@ type serverError struct {
 func (e serverError) Error() string { return e.text }
 func (e serverError) Unwrap() error { return e.cause }
 
+// shorten puts a failure to connect on one line. The driver gives a line for each
+// attempt, and by default tries each host with TLS and then without. A refusal of
+// TLS is then not the cause, so it is kept only if nothing else went wrong.
+func shorten(err error) error {
+	if _, connecting := errors.AsType[*pgconn.ConnectError](err); !connecting {
+		return err
+	}
+	head, rest, several := strings.Cut(err.Error(), "\n\t")
+	if !several {
+		return err
+	}
+	attempts := slices.Compact(strings.Split(rest, "\n\t"))
+	causes := slices.DeleteFunc(slices.Clone(attempts), func(a string) bool { return strings.HasSuffix(a, "server refused TLS connection") })
+	if len(causes) == 0 {
+		causes = attempts
+	}
+	return serverError{head + " " + strings.Join(causes, "; "), err}
+}
+
 // explain words the failure of a statement that holds q, with the file's line.
 // The statement's first line must be the query's.
 func explain(err error, q *spec.Query, statement string) error {
 	server, ok := errors.AsType[*pgconn.PgError](err)
 	if _, connecting := errors.AsType[*pgconn.ConnectError](err); !ok || connecting {
-		return err
+		return shorten(err)
 	}
 	text := server.Message
 	switch {
@@ -72,6 +92,8 @@ func explain(err error, q *spec.Query, statement string) error {
 		text += "; add an index, or raise the source's timeout"
 	case is(err, noGrant) && server.Routine == "check_enable_rls":
 		text += "; use the table's owner, or a role with BYPASSRLS"
+	case is(err, noGrant):
+		text += "; grant it to this role: a query needs SELECT on each table that it reads"
 	case is(err, badStatement) && server.Hint != "":
 		text += "; " + server.Hint
 	}

@@ -178,6 +178,7 @@ func (f *feed) noteError(ctx context.Context, part slot, err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	failing := len(f.errs) > 0
+	err = shorten(err)
 	if delete(f.errs, part); err != nil && ctx.Err() == nil && (f.NeedsOutbox() || f.found.relayable) {
 		f.errs[part] = err
 	}

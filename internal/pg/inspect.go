@@ -73,7 +73,7 @@ func (s *Source) Inspect(ctx context.Context) (Inspection, error) {
 	in := &inspector{Source: s, tables: map[string]uint32{}}
 	in.planned, in.views, in.functions = true, []uint32{}, []uint32{}
 	for _, check := range []func(context.Context) error{in.checkTables, in.checkQueries, in.checkLookups, in.checkInstall} {
-		if err := check(ctx); is(err, badLogin, noSuchDatabase, badStatement) {
+		if err := shorten(check(ctx)); is(err, badLogin, noSuchDatabase, badStatement) {
 			in.planned = false
 			in.note(Fault, s.Place, "%v", err)
 			break

@@ -1,6 +1,7 @@
 package pg_test
 
 import (
+	"net/url"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -76,4 +77,19 @@ func TestInspect(t *testing.T) {
 	assert.Contains(t, d.findings(t, pg.Advice), "scans the whole of kinds for want of an index")
 	db.Exec("create index on kinds (name)")
 	assert.Empty(t, d.findings(t, pg.Advice))
+}
+
+func TestAFailureToConnectNamesItsCauseOnOneLine(t *testing.T) {
+	t.Parallel()
+	address, err := url.Parse(testenv.NewPostgres(t).URL())
+	require.NoError(t, err)
+	address.Path, address.RawQuery = "misspelt", "sslmode=prefer"
+	found := define(t, address.String(), shopFile()).findings(t, pg.Fault)
+	assert.Contains(t, found, `database "misspelt" does not exist`)
+	assert.NotContains(t, found, "TLS")
+	assert.NotContains(t, found, "\n")
+
+	address.RawQuery = "sslmode=require"
+	_, err = define(t, address.String(), shopFile()).Inspect(t.Context())
+	require.ErrorContains(t, err, "server refused TLS connection")
 }

@@ -115,7 +115,7 @@ func TestLeastGrants(t *testing.T) {
 	define(t, db.URL(), shopFile()).install(t)
 	d := define(t, db.NewRole("recalc"), shopFile())
 	found := d.findings(t, pg.NotInstalled)
-	assert.Contains(t, found, "permission denied for table")
+	assert.Contains(t, found, "permission denied for table orders; grant it to this role")
 	assert.Contains(t, found, "grant usage on schema recalc to recalc;")
 
 	page, err := os.ReadFile("../../docs/postgres.md")
