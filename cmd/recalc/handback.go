@@ -16,11 +16,11 @@ func newHandBackCommand(env config.Env) *cobra.Command {
 		Use:     "handback NAME",
 		GroupID: groupOperate,
 		Short:   "Pause a queue and return its ids to the pending set, for a rollback",
-		Long: `Pause a queue, and move its due, running and retrying ids to the pending set,
-which is the only key that the Node service knows. Dead ids stay where they are;
-retry them first to hand them back too. It is safe to repeat.
+		Long: `Pause a queue, and move its due, running, retrying and background ids to the
+pending set, which every earlier release knows, and the Node service too. Dead ids
+stay where they are; retry them first to hand them back too. It is safe to repeat.
 
-docs/migrating.md has the steps of a rollback.`,
+CHANGELOG.md has the steps of a rollback, and docs/migrating.md those for Node.`,
 		Example: "  recalc handback categoryStats",
 		Args:    arguments("NAME"),
 	}, func(cmd *cobra.Command, client *recalc.Client, args []string) error {

@@ -30,7 +30,7 @@ func adviceFor(q status.Queue, now time.Time) (all []advice) {
 			next:   []string{"recalc ids " + name + " --failed"},
 		})
 	case failedLately(q, now):
-		all = append(all, advice{fact: "a call to the source failed just now.", detail: lastError(q.Source, now)})
+		all = append(all, advice{fact: "a call to the source failed lately.", detail: lastError(q.Source, now)})
 	}
 	// Another cause, such as a pause, may come before a hold and must not hide it.
 	if q.Source.HeldUntil != nil && q.Stuck != status.Throttled {

@@ -167,7 +167,7 @@ func (s *Server) noRoute(x *exchange) error {
 		x.http.Response.Header.Set("Allow", methods)
 		return refusef(status.MethodNotAllowed, "this path takes %s", methods)
 	case s.cfg.ProbesOnly:
-		return refusef(status.NotFound, "this replica has ROLE=worker, and serves only /health, /ready and /metrics")
+		return refusef(status.NotFound, "this replica has ROLE=worker, and serves only /health, /ready and /metrics; ask a replica with ROLE=all or ROLE=api")
 	}
 	return refusef(status.NotFound, "no such route; /openapi.json lists them")
 }

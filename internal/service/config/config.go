@@ -81,7 +81,7 @@ func Load(env Env) (*Config, error) {
 		if name := c.signsWithSecret(); name != "" {
 			r.fault("JWT_SECRET", "it signs the tokens for the source of %s; %s", name, secretFix)
 		} else if c.Auth.JWKSURL == "" && c.Role != Worker {
-			r.fault("JWT_SECRET", "it or JWT_JWKS_URL verifies callers; %s", secretFix)
+			r.fault("JWT_SECRET", "it or JWT_JWKS_URL verifies callers; %s, or set ROLE=worker to serve no API", secretFix)
 		}
 	}
 	return c, r.err()

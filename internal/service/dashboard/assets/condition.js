@@ -79,7 +79,7 @@ export function troublesOf(q) {
     },
     !stopped.some((trouble) => trouble.error) && (q.retrying > 0 || failedLately(q)) && {
       label: "Errors", tone: "warn", error: lastError(q),
-      advice: q.retrying ? `${format.ids(q.retrying)} failed and will be tried again, with at most half of the slots.` : "A call to the source failed just now.",
+      advice: q.retrying ? `${format.ids(q.retrying)} failed and will be tried again, with at most half of the slots.` : "A call to the source failed lately.",
     },
   ].filter(Boolean);
 }
