@@ -36,12 +36,14 @@ func (p *pass) checkNoRows() error {
 	return nil
 }
 
-// firstHarmful returns the first status or message that is not known to be harmless.
+// isHarmful reports whether a status or a message is not known to be harmless.
+func isHarmful(report sign) bool {
+	return hasContent(report.value) && !harmless.Match(jsonpick.Text(report.value))
+}
+
 func firstHarmful(reports []sign) sign {
-	for _, report := range reports {
-		if hasContent(report.value) && !harmless.Match(jsonpick.Text(report.value)) {
-			return report
-		}
+	if i := slices.IndexFunc(reports, isHarmful); i >= 0 {
+		return reports[i]
 	}
 	return sign{}
 }
@@ -53,9 +55,10 @@ func (p *pass) checkInPlaceOfRows(holder []byte, at jsonpick.Pointer) (err error
 		if slices.Contains(p.ids, string(jsonpick.Text(value))) {
 			return nil
 		}
-		m, member := meaningOf(name, p.rule.rowsName), at.Child(string(name))
-		if err == nil && (m == 0 || m.has(unknown|mute)) && hasContent(value) && !p.rule.explains(string(member)) && jsonpick.Find(p.firstEnvelope, member) == nil {
-			err = fmt.Errorf("the reply has %.80s in place of its rows; %s", member, p.page.rowsFix(orRequire))
+		m, member := meaningOf(name, p.rule.rowsName), at.Child(p.rule.shownName(name))
+		known := (m.telling() && !m.has(unknown|mute)) || p.rule.explains(string(member)) || isWithin(string(p.rule.Paging.From), string(member))
+		if err == nil && !known && hasContent(value) && jsonpick.Find(p.firstEnvelope, member) == nil {
+			err = fmt.Errorf("the reply has %s in place of its rows; %s", member, p.page.rowsFix(orRequire))
 		}
 	}
 	return err

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -72,6 +73,33 @@ func (p *pass) shown() string {
 func commonParam(name string) bool {
 	m := meaningOf(name, "")
 	return m.plain() && m.has(paged|cursor|limit)
+}
+
+// minSecret is the length below which a value is more likely a common word than a credential.
+const minSecret = 7
+
+// secretsOf returns the values that an endpoint sends and no message shows.
+func secretsOf(def *definition.Endpoint) []string {
+	u, shown := def.URL.For(), def.URL.Show()
+	secrets := append(strings.Split(u.Path, "/"), def.Auth.Bearer)
+	for name, values := range u.Query() {
+		secrets = append(append(secrets, name), values...)
+	}
+	for _, values := range def.Headers {
+		secrets = append(secrets, strings.Fields(values[0])...)
+	}
+	if basic := def.Auth.Basic; basic != nil {
+		secrets = append(secrets, basic.Username, basic.Password)
+	}
+	return slices.DeleteFunc(secrets, func(s string) bool { return len(s) < minSecret || strings.Contains(shown, s) })
+}
+
+// shownName returns a member's name as a message may show it. A reply may file a report under the key that it was sent.
+func (e *endpoint) shownName(name []byte) string {
+	if slices.ContainsFunc(e.secrets, func(secret string) bool { return bytes.Contains(name, []byte(secret)) }) {
+		return definition.Hidden
+	}
+	return string(name[:min(len(name), 64)])
 }
 
 // statusError is a reply whose status is not a success.

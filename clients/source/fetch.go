@@ -127,7 +127,7 @@ func (p *pass) refused(text []byte, authorization string, a *attempt) (again boo
 	case first && slices.Contains(rule.absentOn, page.status):
 		return false, errAbsent
 	case first && rule.single && (status == http.StatusNotFound || status == http.StatusGone || status == http.StatusNoContent):
-		return false, fmt.Errorf("%w; if that proves an id absent, add absent_on: [%d]", status, page.status)
+		return false, fmt.Errorf("%w; check url, or if that is how the source says that an id is absent, add absent_on: [%d]", status, page.status)
 	}
 	return false, fmt.Errorf("%w%s", status, queryError(page.envelope))
 }

@@ -74,7 +74,7 @@ var namedNumber = regexp.MustCompile(`(\w+)"?\s*:\s*(\d+)`)
 func sizeAskedBy(def *definition.Endpoint) pageSize {
 	isSize := func(name string) bool {
 		m := meaningOf(name, "")
-		return (m.plain() && m.has(limit|size)) || isAnyOf([]byte(name), "first", "top", "$top", "take", "count")
+		return (m.plain() && m.has(limit|size) && !m.has(partial)) || isAnyOf([]byte(name), "first", "top", "$top", "take", "count")
 	}
 	for name, values := range def.URL.For().Query() {
 		if rows, ok := wholeNumber([]byte(values[0])); ok && isSize(name) {

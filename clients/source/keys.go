@@ -7,6 +7,7 @@ import (
 	"hash/maphash"
 	"regexp"
 	"slices"
+	"strconv"
 
 	"github.com/recalc/recalc/internal/jsonpick"
 	"github.com/recalc/recalc/internal/reduce"
@@ -69,11 +70,17 @@ func (k *rowKeys) choose(row []byte, asked []string) {
 
 // chooseIn takes the surest key among the members of the row, or of the node that a GraphQL edge holds.
 func (k *rowKeys) chooseIn(row, object []byte, at jsonpick.Pointer, asked []string) {
+	index := 0
 	for name, value := range jsonpick.Members(object) {
+		if index++; name == nil {
+			name = strconv.AppendInt(nil, int64(index-1), 10)
+		}
 		if at == "" && string(name) == "node" && value[0] == '{' {
 			k.chooseIn(row, value, "/node", asked)
 		} else if kind := k.kindOf(at, name); kind > k.kind {
-			if id, err := reduce.IDOf(value); err == nil && !slices.Contains(asked, string(id)) {
+			if value[0] == '{' && k.paged && k.kind == noKey && !k.rule.Layout.Picks(at.Child(string(name))) {
+				k.kind = maybeKey // The id may be inside.
+			} else if id, err := reduce.IDOf(value); err == nil && !slices.Contains(asked, string(id)) {
 				// value is a part of row, so their capacities tell where it ends.
 				k.kind, k.pointer, k.start = kind, at.Child(string(name)), cap(row)-cap(value)+len(value)+idGrowth
 			}
@@ -94,7 +101,7 @@ func (k *rowKeys) kindOf(at jsonpick.Pointer, name []byte) keyKind {
 	switch {
 	case isAnyOf(name, "id", "_id", "@id", "uuid", "guid", "gid", "sid", "objectid", "pk"):
 		return ownID
-	case !k.paged || k.unique() || name == nil:
+	case !k.paged || k.unique():
 	case someIDName.Match(name):
 		return someID
 	case k.kind == noKey && (k.rule.listing || !k.rule.Layout.Picks(at.Child(string(name)))):

@@ -37,8 +37,10 @@ var (
 	harmless = regexp.MustCompile(noError.String() + `|^(true|done|completed?|finished|(\w+ (is )?)?empty([ _]\w+)?|(\w+[ _])?not.?found|(zero|no).?(errors?|results?|data|records?|rows?|more|match\w*|content)\b.*|no \w+ found)\.?$`)
 	// failing matches a status that reports a failure, even beside rows.
 	failing = regexp.MustCompile(`(?i)^(error|fail)$|partial`)
+	// cutShort matches a status or a message that does so too, unless it is a record's own.
+	cutShort = regexp.MustCompile(`(?i)^fail(ed|ure)$|partial|incomplete|truncat|timed?.?out`)
 	// refusing matches a status or a message that does so if there are no rows.
-	refusing = regexp.MustCompile(`(?i)error|(\b|_)err|fail|denied|invalid|unauthori|forbidden|time.?out|unavailable|limit|pending|running|progress|processing|queued|busy|not.?(ok|ready)|^false$|^[45]\d\d$|^-\d`)
+	refusing = regexp.MustCompile(`(?i)error|(\b|_)err|fail|denied|invalid|unauthori|forbidden|time.?out|unavailable|limit|pending|running|progress|processing|queued|busy|not.?(ok|ready)|^false$|^[45]\d\d+$|^-\d`)
 	// queryFault matches those of GraphQL's messages that quote nothing but the query and the schema.
 	queryFault = regexp.MustCompile(`^(Cannot query field|Unknown (argument|type|fragment)|Field ['"]|Syntax Error|Variable "\$\w+" of (required )?type)`)
 )
@@ -51,16 +53,12 @@ func (p *page) check(e *endpoint) error {
 	if pointer, ok := holds(e.Require, p.envelope); !ok {
 		return fmt.Errorf("the reply does not show what require asks for at %s%s", pointer, queryError(p.envelope))
 	}
-	for _, status := range p.statuses {
-		if failing.Match(jsonpick.Text(status.value)) {
-			p.failed = status
-		}
-	}
-	if p.empty() && !p.failed.found() {
-		for _, s := range slices.Concat(p.messages, p.statuses) {
-			if text := jsonpick.Text(s.value); refusing.Match(text) && !harmless.Match(text) {
-				p.failed = s
-			}
+	for i, report := range slices.Concat(p.statuses, p.messages) {
+		switch text := jsonpick.Text(report.value); {
+		case p.failed.found() || harmless.Match(text):
+		case i < len(p.statuses) && failing.Match(text), p.empty() && refusing.Match(text),
+			cutShort.Match(text) && jsonpick.Find(p.envelope, parentOf(jsonpick.Pointer(report.at))+"/id") == nil:
+			p.failed = report
 		}
 	}
 	switch {

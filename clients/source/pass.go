@@ -37,9 +37,8 @@ type pass struct {
 	filter filterCheck
 
 	firstTotal    sign
-	trueTotal     bool // it is more than a page's own count
-	firstStatuses []sign
-	firstEnvelope []byte         // under rows_optional
+	trueTotal     bool           // it is more than a page's own count
+	firstEnvelope []byte         // if there is a second page
 	digests       map[uint64]int // of pages, to their numbers
 	repeatedPages int
 
@@ -125,7 +124,7 @@ func (p *pass) turn() (request, error) {
 	if int64(page.rows) > p.rule.longest.Load() {
 		p.rule.longest.Store(int64(page.rows))
 	}
-	if page.number == 1 && p.rule.RowsOptional {
+	if page.number == 1 {
 		p.firstEnvelope = bytes.Clone(page.envelope)
 	}
 	p.expect()
@@ -169,18 +168,21 @@ func (p *pass) repeatsTheLastPage() bool {
 	return (page.repeats == page.rows && !p.counting()) || (p.digests[page.digest] == page.number-1 && !doubtful)
 }
 
-// checkStatus fails an empty page whose status differs from the first page's,
-// which is how some sources fail under 200.
+// checkStatus fails an empty page whose status differs from the first page's, or
+// that has a new message in place of the rows that were promised. That is how some sources fail under 200.
 func (p *pass) checkStatus() error {
-	for _, status := range p.page.statuses {
-		same := func(s sign) bool { return s.at == status.at && bytes.Equal(s.value, status.value) }
-		switch {
-		case p.page.number == 1:
-			p.firstStatuses = append(p.firstStatuses, sign{at: status.at, value: bytes.Clone(status.value)})
-		case p.page.rows > 0 || jsonpick.Blank(status.value) || slices.ContainsFunc(p.firstStatuses, same):
-		case p.promised || (hasContent(status.value) && !harmless.Match(jsonpick.Text(status.value))):
+	page := &p.page
+	if page.number == 1 || page.rows > 0 {
+		return nil
+	}
+	onFirstPage := func(s sign) []byte { return jsonpick.Find(p.firstEnvelope, jsonpick.Pointer(s.at)) }
+	for _, status := range page.statuses {
+		if !jsonpick.Blank(status.value) && !bytes.Equal(status.value, onFirstPage(status)) && (p.promised || isHarmful(status)) {
 			return fmt.Errorf("the page is empty, and %s differs from the first page's; %s", status.at, orIgnore(status))
 		}
+	}
+	if message := firstHarmful(page.messages); p.promised && message.found() && !hasContent(onFirstPage(message)) {
+		return fmt.Errorf("the page is empty, and has a message at %s; %s", message.at, orIgnore(message))
 	}
 	return nil
 }

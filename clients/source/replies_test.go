@@ -304,3 +304,21 @@ func TestAPageOfTheSizeAskedForNeedsProofOfItsEnd(t *testing.T) {
 		require.Equal(t, c.calls, calls, c.keys)
 	}
 }
+
+func TestNoSecretInAMembersNameIsShown(t *testing.T) {
+	t.Parallel()
+	for _, keys := range []string{`url: "${URL}/{id}?k=${SECRET}"`, `url: "${URL}/{id}", headers: {X-Key: "Key ${SECRET}"}`, `url: "${URL}/{id}", auth: {bearer: "${SECRET}"}`} {
+		for _, body := range []string{`{"hunter2":"revoked"}`, `{"d":[],"keys":{"hunter2":{"error":"revoked"}}}`} {
+			def := define(t, serve(t, replying(body)), "fields: raw, source: {rows: /d, rows_optional: true, "+keys+"}")
+			got := outcomeOf(t, connect(t, def), "x")
+			requireOutcome(t, "error: /***", got)
+			require.NotContains(t, got, "hunter2")
+		}
+	}
+}
+
+func TestAFilterThatAReplyRepeatsIsNoStatus(t *testing.T) {
+	t.Parallel()
+	def := define(t, serve(t, replying(`{"d":[],"filter":{"status":"pending"}}`)), `fields: {n: {op: count}}, source: {url: "${URL}/{id}?status=pending", rows: /d}`)
+	require.Equal(t, "absent", outcomeOf(t, connect(t, def), "x"))
+}

@@ -62,6 +62,8 @@ type endpoint struct {
 	rowsName  string   // the last of them, in lower case
 	asked     pageSize
 	explained []string // places of which nothing is guessed
+	filters   []string // the words in the URL's query, which a reply may repeat
+	secrets   []string // what is sent, and never shown
 
 	listing    bool // it is a sweep's
 	single     bool // a call asks for one id
@@ -91,6 +93,12 @@ func newEndpoint(def *definition.Endpoint, cfg Config, transport http.RoundTripp
 	for _, condition := range def.Require {
 		e.explained = append(e.explained, string(condition.Pointer))
 	}
+	e.secrets = secretsOf(def)
+	for _, values := range def.URL.For().Query() {
+		if startsWithLetter([]byte(values[0])) {
+			e.filters = append(e.filters, values[0])
+		}
+	}
 	if e.plain = plainFor(def.URL.For()); e.plain != nil {
 		e.transport = e.plain
 	}
@@ -118,10 +126,12 @@ func (e *endpoint) newPass(ids []string, s sink) *pass {
 
 // explains reports whether the file has said what a place means, or that it means nothing.
 func (e *endpoint) explains(at string) bool {
-	return slices.ContainsFunc(e.explained, func(place string) bool {
-		rest, ok := strings.CutPrefix(at, place)
-		return ok && (rest == "" || rest[0] == '/')
-	})
+	return slices.ContainsFunc(e.explained, func(place string) bool { return isWithin(at, place) })
+}
+
+func isWithin(at, place string) bool {
+	rest, ok := strings.CutPrefix(at, place)
+	return ok && (rest == "" || rest[0] == '/')
 }
 
 func newTransport(caFile string) (*http.Transport, error) {

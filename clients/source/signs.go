@@ -2,6 +2,7 @@ package source
 
 import (
 	"cmp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -139,8 +140,10 @@ func (r *reader) object(object []byte, depth int, in scope, onPath bool) {
 }
 
 func (r *reader) member(m meaning, value []byte, depth int, in scope) {
-	if m.has(^(unknown | strange | several | filler | query)) {
+	if m.telling() {
 		r.note(m, sign{at: r.pointer(depth), value: value}, in)
+	} else if in == near && r.empty() && isAnyOf(jsonpick.Text(value), "error", "err", "fail", "failed", "failure") {
+		r.note(fault, sign{at: r.pointer(depth), value: value}, in) // Here the value says what its name does not.
 	}
 	switch {
 	// A section that counts successes, such as of shards, counts no rows.
@@ -164,22 +167,22 @@ func (r *reader) header(name, text string) {
 		return
 	}
 	m := meaningOf(name, r.rule.rowsName)
-	if !m.has(strange) && (m.has(cursor) || (m.has(total) && m.has(count|noun|pages))) {
+	if !m.has(strange) && ((m.has(cursor) && !m.has(offset)) || (m.has(total) && m.has(count|noun|pages))) {
 		m &^= unknown // The one unknown word is taken for the vendor's name.
 	}
-	// Proxies add statuses and errors of their own, and Link is no guess.
+	// Proxies add errors of their own, and Link is no guess.
 	switch {
 	case m.has(section) && strings.HasPrefix(text, "{") && jsonpick.Valid([]byte(text)) && !r.rule.explains(name):
 		r.object([]byte(text), 0, near, false)
 	case m.has(failed | partial | more | next | done | last | total | count | pages | limit | cursor | token):
-		r.note(m&^state, sign{at: name, value: r.at(definition.Place(name))}, near)
+		r.note(m, sign{at: name, value: r.at(definition.Place(name))}, near)
 	}
 }
 
 func (r *reader) pointer(depth int) string {
 	var p jsonpick.Pointer
 	for _, key := range r.path[:depth+1] {
-		p = p.Child(string(key[:min(len(key), 64)]))
+		p = p.Child(r.rule.shownName(key))
 	}
 	return string(p)
 }
@@ -199,7 +202,7 @@ func (r *reader) note(m meaning, s sign, in scope) {
 	case m.has(fault | failed):
 		r.noteFailure(m, s, in, yes || tally)
 	case m.has(partial):
-		if yes || tally {
+		if yes || tally || (in != record && s.value[0] == '{' && hasContent(s.value)) {
 			r.partial = s
 		}
 	case (m == more && isURL(s.value)) || (m.has(next) && !m.has(more) && !yes && !no):
@@ -207,7 +210,7 @@ func (r *reader) note(m meaning, s sign, in scope) {
 	case m.has(more | next):
 		// Under a name such as moreResults, any word is a yes unless it is a no.
 		isWord := s.value[0] == '"' && startsWithLetter(text) && !m.has(section|message|limit)
-		isMore := yes || string(text) == "1" || (m.plain() && (tally || (isWord && saysMore(s.value))))
+		isMore := yes || (string(text) == "1" && (m.plain() || s.at[0] == '/')) || (m.plain() && (tally || (isWord && saysMore(s.value))))
 		r.noteFlag(m, s, in, isMore && (in == near || m != more), no || string(text) == "0" || (isWord && !saysMore(s.value)))
 	case m.has(good) && in != record:
 		if m.plain() && (no || (m == good && string(text) == "0" && r.empty())) {
@@ -216,7 +219,7 @@ func (r *reader) note(m meaning, s sign, in scope) {
 	case in != near:
 		if unmistakable && m.has(total) && m.has(noun|pages) && !r.whole {
 			r.noteNumber(m, s)
-		} else if in == aside && m.plain() && r.empty() {
+		} else if in == aside && m.plain() && !slices.Contains(r.rule.filters, string(text)) {
 			r.noteReport(m, s)
 		}
 	case (m.has(done) || (m.has(last) && m.plain())) && (yes || no):
@@ -252,7 +255,7 @@ func (r *reader) noteDetail(m meaning, s sign) {
 		if link := relNext(s.value); link != nil {
 			r.next = sign{at: s.at, value: link}
 		} else if s.value[0] == '"' && !m.has(several) { // Text under a name such as "info".
-			r.messages = append(r.messages, s)
+			r.noteReport(message, s)
 		}
 	default:
 		r.noteReport(m, s)
@@ -262,6 +265,7 @@ func (r *reader) noteDetail(m meaning, s sign) {
 // noteReport keeps a status or a message, which are judged once the rows are known.
 func (r *reader) noteReport(m meaning, s sign) {
 	switch {
+	case s.at[0] != '/': // Proxies add statuses and messages of their own.
 	case s.value[0] == '[' && m.has(message):
 		for _, item := range jsonpick.Members(s.value) {
 			r.messages = append(r.messages, sign{at: s.at, value: item})

@@ -39,28 +39,29 @@ const (
 var words = func() map[string]meaning {
 	words := map[string]meaning{}
 	for kind, list := range map[meaning]string{
-		fault:           "error err errno fault exception",
+		fault:           "error err errno fault exception problem",
 		failed:          "failed failure failures",
-		fault | failed:  "errors faults exceptions",
+		fault | failed:  "errors faults exceptions problems",
 		partial:         "partial partially incomplete timed timedout terminated aborted interrupted degraded unreachable unprocessed",
-		more:            "more truncated exceeded reached capped limited omitted dropped missing unavailable overflow remaining",
+		partial | limit: "timeout",
+		more:            "more truncated exceeded reached capped limited omitted dropped missing unavailable overflow remaining left",
 		next:            "next continue resume resumption",
 		next | cursor:   "continuation evaluated",
-		good:            "ok success successful succeeded responded",
-		done:            "done complete completed finished",
+		good:            "ok success successful succeeded responded ready",
+		done:            "done complete completed finished exhaustive eof",
 		last:            "last end final",
-		cursor:          "cursor after scroll bookmark locator",
+		cursor:          "cursor after scroll bookmark locator marker",
 		cursor | offset: "offset",
-		token:           "token marker",
+		token:           "token",
 		total:           "total found hits matches matched",
 		count:           "count num nb items",
 		paged:           "page",
 		pages:           "pages",
 		size:            "size",
 		limit:           "limit per max",
-		state:           "status code stat outcome",
+		state:           "status state code stat outcome",
 		state | noun:    "result",
-		message:         "message messages msg detail reason description note notice warning",
+		message:         "message messages msg detail reason description note notice warning warnings",
 		section:         "meta metadata link links paging pagination pageable pager info information cursors view additional shards clusters",
 		noun:            "results records rows entries elements docs documents resources objects",
 		query:           "query",
@@ -125,6 +126,9 @@ func kindOf(word []byte) meaning {
 
 // has reports whether the name has a word of any of the kinds.
 func (m meaning) has(kinds meaning) bool { return m&kinds != 0 }
+
+// telling reports whether the name has a word that can be a sign.
+func (m meaning) telling() bool { return m.has(^(unknown | strange | several | filler | query | noun)) }
 
 // plain reports whether every word of the name is known.
 func (m meaning) plain() bool { return !m.has(unknown) }
