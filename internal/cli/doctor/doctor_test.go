@@ -133,7 +133,7 @@ func TestEveryCommandOfTheScriptsHasATrial(t *testing.T) {
 	root, calls := os.DirFS(testenv.Root(t)), regexp.MustCompile(`'([A-Z]{3,})'`)
 	optional := []string{"lpush", "info"} // The scripts go on without these.
 	known, checked := newSubject(t, testenv.Standalone).store.Client.Command(t.Context()).Val(), 0
-	for _, dir := range []string{"queue", "lock", "reconcile", "internal/entries", "internal/gate", "internal/fleet", "internal/sweep"} {
+	for _, dir := range []string{"queue", "lock", "worker", "reconcile", "internal/entries", "internal/gate", "internal/fleet", "internal/sweep"} {
 		scripts, _ := fs.Glob(root, dir+"/*.lua")
 		for _, script := range scripts {
 			text, err := fs.ReadFile(root, script)
