@@ -10,6 +10,7 @@ import (
 
 	"github.com/recalc/recalc/internal/definition"
 	"github.com/recalc/recalc/internal/jsonpick"
+	"github.com/recalc/recalc/internal/load"
 )
 
 // checkFullPage fails a reply that no rule pages, that shows no end, and that may have been cut.
@@ -45,10 +46,12 @@ func (p *pass) checkThatCutsShow(ctx context.Context, rows int) error {
 	}
 	full := p.explain(errFull(rows, "url"))
 	p.sink, p.keys.kind, p.page.number = discard{}, noKey, 0
-	if err := p.fetch(ctx, request{url: withParam(p.first, p.rule.asked.param, strconv.Itoa(rows-1))}); err != nil {
-		return p.explain(err)
-	}
+	err := p.fetch(ctx, request{url: withParam(p.first, p.rule.asked.param, strconv.Itoa(rows-1))})
 	switch got := max(p.page.rows, p.page.list.number); {
+	case err != nil && (load.RefusalOf(err).Excused || p.page.status/100 != 4):
+		return p.explain(err)
+	case err != nil: // The source takes only some sizes.
+		return full
 	case p.promises() || p.page.total.number > got:
 		p.rule.cutsShow.Store(true)
 	case got < rows: // Otherwise the parameter is not a page size.

@@ -13,6 +13,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/recalc/recalc/internal/jsonpick"
 	"github.com/recalc/recalc/internal/keys"
 	"github.com/recalc/recalc/internal/limits"
 )
@@ -68,6 +69,9 @@ func parseYAML(data []byte) (*yaml.Node, error) {
 	if len(data) > MaxFileBytes {
 		return nil, fmt.Errorf("the file is over %d MiB", MaxFileBytes>>20)
 	}
+	if jsonpick.Valid(bytes.TrimPrefix(data, []byte("\uFEFF"))) {
+		data = jsonEscape.ReplaceAllFunc(data, unescapeForYAML)
+	}
 	var found *yaml.Node
 	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
 		var document yaml.Node
@@ -87,6 +91,19 @@ func parseYAML(data []byte) (*yaml.Node, error) {
 	}
 }
 
+// jsonEscape matches an escaped backslash, and the escapes of JSON that the YAML parser
+// refuses: a slash, and a character that is written as two halves.
+var jsonEscape = regexp.MustCompile(`\\[\\/]|(?i:\\ud[89ab]..\\ud[c-f]..)`)
+
+func unescapeForYAML(escape []byte) []byte {
+	if escape[1] == '\\' {
+		return escape
+	}
+	return jsonpick.Unquote(fmt.Appendf(nil, `"%s"`, escape))
+}
+
+var jsonComment = regexp.MustCompile(`(?m)^\s*(//|/\*)`)
+
 func syntaxFix(err error, data []byte) string {
 	before, _, hardSpace := bytes.Cut(data, []byte("\u00a0"))
 	switch message := err.Error(); {
@@ -94,6 +111,8 @@ func syntaxFix(err error, data []byte) string {
 		return fmt.Sprintf("line %d has a no-break space, as text pasted from a web page may; retype it", bytes.Count(before, []byte("\n"))+1)
 	case bytes.HasPrefix(bytes.TrimSpace(data), []byte("```")):
 		return "remove the ``` lines around the file"
+	case jsonComment.Match(data):
+		return "remove the comments that start with // or /*; in YAML, one starts with #"
 	case strings.Contains(message, "UTF-"), strings.Contains(message, "control characters"):
 		return "save the file as UTF-8"
 	case strings.HasSuffix(message, "expected key"):

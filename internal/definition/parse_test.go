@@ -140,6 +140,7 @@ func TestFaultsOfTheWholeFile(t *testing.T) {
 		withLine("\n---\na: 1"):               "second document",
 		"service:\u00a0s\naggregates: {}":     "line 1 has a no-break space",
 		"```yaml\nservice: s\n```":            "remove the ```",
+		"// saved\n{\n\"service\": \"s\"}":    "remove the comments",
 		"service: caf\xe9":                    "save the file as UTF-8",
 		withLine("ttl: 1\n    empty: no"):     "24h\nconf/a.yaml:7: ",
 		"service: s\naggregates: &a {<<: *a}": "must be a mapping",
@@ -204,4 +205,10 @@ func FuzzParse(f *testing.F) {
 			require.True(t, def.Source.URL.SameOrigin(again))
 		}
 	})
+}
+
+func TestJSONMayEscapeAnyCharacter(t *testing.T) {
+	file, err := parse(`{"service": "s", "aggregates": {"a": {"fields": "raw", "source": {"url": "http:\/\/a.example\/{id}", "body": ["\ud83d\ude00 \\ud83d\\ude00"]}}}}`)
+	require.NoError(t, err)
+	require.JSONEq(t, `["😀 \\ud83d\\ude00"]`, string(file.Aggregates[0].Source.Body.Append(nil, nil, nil)))
 }
