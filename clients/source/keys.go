@@ -21,7 +21,7 @@ type keyKind int
 
 const (
 	noKey    keyKind = iota // rows may truly recur
-	maybeKey                // no field reads the member: a page starts with the rows that ended the one before
+	maybeKey                // it is no id, or no field reads it: a page starts with the rows that ended the one before
 	someID                  // it may be the id of something else, as order_id may: a later page has the same row
 	ownID                   // a later page has the same key, or one page has the same row twice
 )
@@ -124,11 +124,13 @@ func (k *rowKeys) digestOfStart(row []byte) uint64 {
 func (k *rowKeys) add(row *jsonpick.Scanner, page int) (digest uint64, repeat bool, err error) {
 	key := row.Slots[0]
 	whole := maphash.Bytes(rowSeed, key)
-	switch layout := &k.rule.Layout; {
-	case k.kind == noKey:
+	if k.kind == noKey {
 		return whole, false, nil
-	case k.kind == maybeKey:
-		return whole, false, k.log.add(whole)
+	}
+	if err := k.log.add(whole); err != nil || k.kind == maybeKey {
+		return whole, false, err
+	}
+	switch layout := &k.rule.Layout; {
 	case k.kind == someID:
 	case k.rule.RowKey != "":
 		if key = row.Slots[layout.RowKey]; jsonpick.Blank(key) {
@@ -142,7 +144,12 @@ func (k *rowKeys) add(row *jsonpick.Scanner, page int) (digest uint64, repeat bo
 	if jsonpick.Blank(key) {
 		return whole, false, nil
 	}
-	entry := keyEntry{reduce.DigestOf(jsonpick.Text(key)), int32(page), uint32(whole)}
+	entry := keyEntry{reduce.Digest{whole}, int32(page), uint32(whole)}
+	if k.rule.RowKey != "" { // Its repeats are dropped and not refused, so 64 bits are too few.
+		entry.digest = reduce.DigestOf(jsonpick.Text(key))
+	} else if k.kind == ownID {
+		entry.digest[0] = maphash.Bytes(rowSeed, jsonpick.Text(key))
+	}
 	switch first := k.seen.add(entry); {
 	case first.page == entry.page && (first != entry || k.kind == someID || k.rule.listing):
 		k.recurs = true
@@ -161,7 +168,7 @@ func tooManyKeys(err error) error {
 	return nil
 }
 
-// endPage judges what shows only in a whole page. It gives up a key that recurred there, since it is no key.
+// endPage judges what shows only in a whole page. A key that recurred there is no longer trusted.
 func (k *rowKeys) endPage() error {
 	if k.rule.listing && k.seen.count > maxListedKeys {
 		k.seen.reset()
@@ -170,7 +177,7 @@ func (k *rowKeys) endPage() error {
 	case k.recurs && k.rule.RowKey != "":
 		return fmt.Errorf("two rows of one page have the same %s; row_key must tell every row apart", k.pointer)
 	case k.recurs:
-		k.kind = noKey
+		k.kind = maybeKey
 	case k.paged || !k.log.hasTwice(k.log.page):
 	case k.start != 0:
 		k.rule.startsRecur.Store(true) // From now on, whole rows are compared.

@@ -40,7 +40,7 @@ var (
 	// cutShort matches a status or a message that does so too, unless it is a record's own.
 	cutShort = regexp.MustCompile(`(?i)^fail(ed|ure)$|partial|incomplete|truncat|timed?.?out`)
 	// refusing matches a status or a message that does so if there are no rows.
-	refusing = regexp.MustCompile(`(?i)error|(\b|_)err|fail|denied|invalid|unauthori|forbidden|time.?out|unavailable|limit|pending|running|progress|processing|queued|busy|not.?(ok|ready)|^false$|^[45]\d\d+$|^-\d`)
+	refusing = regexp.MustCompile(rateLimitText.String() + `|(\b|_)err|error|fail|denied|invalid|expired|try.?again|unauthori|forbidden|time.?out|unavailable|limit|pending|running|progress|processing|queued|busy|not.?(ok|ready)|^false$|^[45]\d\d+$|^-\d`)
 	// queryFault matches those of GraphQL's messages that quote nothing but the query and the schema.
 	queryFault = regexp.MustCompile(`^(Cannot query field|Unknown (argument|type|fragment)|Field ['"]|Syntax Error|Variable "\$\w+" of (required )?type)`)
 )

@@ -184,6 +184,7 @@ func TestPagingStories(t *testing.T) {
 		{"rows of nothing but what is summed may recur", byPage, tenths(4), []string{`{"d":[{"v":0.2},V]}`, `{"d":[V,{"v":0}]}`, `{"d":[]}`}},
 		{"an inclusive cursor of any name", "paging: {cursor: {param: c, last_row: /at, more: /go}}", tenths(3), []string{`{"d":[{"at":1,"v":0.1},{"at":2,"v":0.1}],"go":true}`, `{"d":[{"at":2,"v":0.1},{"at":3,"v":0.1}],"go":false}`}},
 		{"an inclusive cursor on rows that recur", "paging: {cursor: {param: c, last_row: /at, more: /go}}", "error: starts with the rows that ended", []string{`{"d":[{"at":2,"v":1},{"at":2,"v":1}],"go":true}`, `{"d":[{"at":2,"v":1},{"at":2,"v":1},{"at":3,"v":1}],"go":false}`}},
+		{"overlap where the id is no key", byPage, "error: starts with the rows that ended", []string{`{"d":[{"id":1,"v":1,"line":1},{"id":1,"v":1,"line":2}]}`, `{"d":[{"id":1,"v":1,"line":2}]}`, `{"d":[]}`}},
 		{"an id that is no key", byPage, tenths(3), []string{`{"d":[{"id":1,"v":0.1,"line":1},{"id":1,"v":0.1,"line":2}]}`, `{"d":[{"id":1,"v":0.1,"line":3}]}`, `{"d":[]}`}},
 		{"a row twice on the only page", "", "error: same /id came twice", []string{`{"d":[A,B,B]}`}},
 		{"a row twice with another between", "", "error: same /id came twice", []string{`{"d":[A,B,A]}`}},

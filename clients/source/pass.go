@@ -203,7 +203,7 @@ func (p *pass) checkRepeats() error {
 	// Under an inclusive cursor, each page starts with the rows that ended the one before.
 	inclusive := page.repeats > 0 && page.repeats == page.atCursor
 	// Rows without a sure key cannot be dropped, but may still show that the pages overlap.
-	overlap := p.keys.log.turn() || (page.atCursor > page.repeats && !p.rule.NoRowKey)
+	overlap := (p.keys.log.turn() && !p.keys.unique()) || (page.atCursor > page.repeats && !p.rule.NoRowKey)
 	switch {
 	case earlier != 0 && !alike && (!inclusive || page.rows > 1):
 		p.shift("the rows are those of page %d again; check that the source reads the paging param, and that rows include their ids", earlier)

@@ -179,6 +179,7 @@ func TestThrottlingInAReplysText(t *testing.T) {
 		{400, `{"error":{"message":"(#17) User request limit reached","code":17}}`, "", true},
 		{200, `{"errors":[{"message":"Throttled","extensions":{"code":"THROTTLED"}}]}`, "", true},
 		{200, `{"errors":[{"type":"RATE_LIMITED"}],"data":null}`, "", true},
+		{200, `{"d":[],"message":"Too many requests"}`, "", true},
 		{200, `{"ok":false,"error":"ratelimited"}`, "", true},
 		{200, `{"status":"OVER_QUERY_LIMIT","d":[]}`, "", true},
 		{200, `{"errors":[{"type":"RATE_LIMITED"}]}`, "require: {/errors: null}", true},

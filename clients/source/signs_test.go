@@ -178,7 +178,7 @@ func TestOnlyAProofIsAnAbsence(t *testing.T) {
 func TestOptionalRowsNeedTheirParent(t *testing.T) {
 	for _, c := range []struct{ body, keys, want string }{
 		{`{"QueryResponse":{}}`, "", "absent"},
-		{`{"Trouble":{"Code":[1]}}`, "", "error: has no /QueryResponse"},
+		{`{"Problem":{"Code":[1]}}`, "", "error: has no /QueryResponse"},
 		{`{"QueryResponse":"later"}`, "", "error: has no /QueryResponse"},
 		{`{"kind":"list"}`, "require: {/kind: list}", "absent"},
 	} {

@@ -39,15 +39,15 @@ const (
 var words = func() map[string]meaning {
 	words := map[string]meaning{}
 	for kind, list := range map[meaning]string{
-		fault:           "error err errno fault exception problem",
+		fault:           "error err errno fault exception",
 		failed:          "failed failure failures",
-		fault | failed:  "errors faults exceptions problems",
+		fault | failed:  "errors faults exceptions",
 		partial:         "partial partially incomplete timed timedout terminated aborted interrupted degraded unreachable unprocessed",
 		partial | limit: "timeout",
-		more:            "more truncated exceeded reached capped limited omitted dropped missing unavailable overflow remaining left",
-		next:            "next continue resume resumption",
+		more:            "more truncated exceeded reached capped limited omitted dropped missing unavailable overflow remaining",
+		next:            "next continue resumption",
 		next | cursor:   "continuation evaluated",
-		good:            "ok success successful succeeded responded ready",
+		good:            "ok success successful succeeded responded",
 		done:            "done complete completed finished exhaustive eof",
 		last:            "last end final",
 		cursor:          "cursor after scroll bookmark locator marker",
