@@ -215,5 +215,5 @@ func installError(err error) error {
 	case is(err, noGrant):
 		return fmt.Errorf("%w; run this as the owner of the tables and of the schema recalc, who needs CREATE on the database the first time", err)
 	}
-	return err
+	return shorten(err)
 }
