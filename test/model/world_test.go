@@ -111,8 +111,14 @@ func (w *world) live() []string {
 	return slices.Sorted(slices.Values(append(pending, w.members("due")...)))
 }
 
-// failing returns the ids that a request leaves in the retry lane, or brings there.
-func (w *world) failing() []string { return w.members("retrying", "dead") }
+// failing returns the ids that a request leaves in the retry lane, or brings there. One
+// that was only throttled has used no attempt, and returns to the live lane.
+func (w *world) failing() []string {
+	throttled := func(id string) bool {
+		return strings.HasPrefix(w.redis.HGet(keys.Sibling(queueKey, "failures"), id), "0 ")
+	}
+	return append(slices.DeleteFunc(w.members("retrying"), throttled), w.members("dead")...)
+}
 
 // check holds the store against P1, P3 and P8. The steps check P2 and P4 themselves.
 func (w *world) check() {
