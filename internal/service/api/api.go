@@ -199,7 +199,7 @@ func (s *Server) dispatch(x *exchange, now time.Time) (err error) {
 		}
 	}()
 	r := x.route
-	if hasTooManyLines(&x.http.Request.Header) {
+	if hasTooManyLines(x.http.Request.Header.RawHeaders()) {
 		return errHeadTooLarge
 	}
 	if r.access != open {

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"net"
@@ -40,7 +41,7 @@ type conn struct {
 	token string
 	// held is what the reply that is going out takes of limits.replyBytes.
 	held int
-	// early is what onHangUp read of the next request.
+	// early has been taken from the socket, and is what Read returns next.
 	early []byte
 	// While keeping is set, writes go to kept; see largeBody.
 	keeping bool
@@ -56,16 +57,22 @@ func (c *conn) phase() (p phase, since time.Duration) {
 	return phase(state & (1<<phaseBits - 1)), time.Duration(state>>phaseBits) * time.Microsecond
 }
 
-// Read returns at most maxRead bytes. fasthttp parses whatever one read brings of
-// an unfinished head, and keeps the result while it waits for the rest; a full
-// buffer of empty headers would grow to twenty times its size.
+// Read passes on text with very many lines in small parts. fasthttp parses whatever
+// one read brings of an unfinished head, and keeps the result while it waits for the
+// rest; a full buffer of empty headers would grow to twenty times its size.
 func (c *conn) Read(p []byte) (int, error) {
 	if len(c.early) > 0 {
-		n := copy(p, c.early)
-		c.early = c.early[n:]
+		n := copy(p[:min(len(p), smallRead)], c.early)
+		if c.early = c.early[n:]; len(c.early) == 0 {
+			c.early = nil
+		}
 		return n, nil
 	}
-	return c.Conn.Read(p[:min(len(p), maxRead)])
+	n, err := c.Conn.Read(p[:min(len(p), maxHeaderBytes)])
+	if n > smallRead && hasTooManyLines(p[:n]) {
+		c.early, n = bytes.Clone(p[smallRead:n]), smallRead
+	}
+	return n, err
 }
 
 // onHangUp calls gone if the client closes the connection before stop is

@@ -5,8 +5,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/valyala/fasthttp"
-
 	"github.com/recalc/recalc/status"
 )
 
@@ -14,16 +12,14 @@ import (
 const (
 	maxHeaderBytes = 16 << 10
 	maxHeaderLines = 200
-	maxRead        = 1 << 10
+	smallRead      = 1 << 10
 	maxBodyBytes   = 1 << 20
 	maxBodyDepth   = 64
 )
 
 var errHeadTooLarge = refusef(status.BadRequest, "the URL and headers are over %d KiB or %d lines", maxHeaderBytes>>10, maxHeaderLines)
 
-func hasTooManyLines(h *fasthttp.RequestHeader) bool {
-	return bytes.Count(h.RawHeaders(), []byte("\n")) > maxHeaderLines
-}
+func hasTooManyLines(text []byte) bool { return bytes.Count(text, []byte("\n")) > maxHeaderLines }
 
 // How long each phase of a connection may last.
 const (

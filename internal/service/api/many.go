@@ -2,10 +2,10 @@ package api
 
 import (
 	"encoding/json"
+	"hash/maphash"
 	"net/http"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -16,14 +16,13 @@ import (
 
 var errReadCount = refusef(status.BadRequest, "name 1 to %d ids, as ?id=a&id=b", limits.IDsPerRead)
 
-// idSets holds empty sets that have grown already.
-var idSets = sync.Pool{New: func() any { return map[string]struct{}{} }}
+var idSeed = maphash.MakeSeed()
 
 // queryIDs returns the query's ids, each once.
 func (x *exchange) queryIDs() ([]string, error) {
-	query, seen := x.http.QueryArgs(), idSets.Get().(map[string]struct{})
-	defer idSets.Put(seen)
-	defer clear(seen)
+	query := x.http.QueryArgs()
+	// An id is looked for among the others only if its hash has come before.
+	var hashes [2048]bool
 	// The ids are cut from one string, which cannot outgrow the query.
 	var text strings.Builder
 	text.Grow(len(x.http.URI().QueryString()))
@@ -35,12 +34,13 @@ func (x *exchange) queryIDs() ([]string, error) {
 		if asked++; asked > limits.IDsPerRead {
 			return nil, errReadCount
 		}
+		seen := &hashes[maphash.Bytes(idSeed, value)%uint64(len(hashes))]
+		if *seen && slices.Contains(ids, string(value)) {
+			continue
+		}
 		start := text.Len()
 		text.Write(value)
-		id := text.String()[start:]
-		if seen[id] = struct{}{}; len(seen) > len(ids) {
-			ids = append(ids, id)
-		}
+		ids, *seen = append(ids, text.String()[start:]), true
 	}
 	if asked == 0 {
 		return nil, errReadCount

@@ -108,7 +108,7 @@ func (s *Server) follow(accepted net.Conn, state fasthttp.ConnState) {
 // more memory than its few bytes, from waiting for a body. No other read has a
 // deadline, so handleMalformed knows this one by its error.
 func limitHeaderLines(h *fasthttp.RequestHeader) (limit fasthttp.RequestConfig) {
-	if hasTooManyLines(h) {
+	if hasTooManyLines(h.RawHeaders()) {
 		limit.ReadTimeout = time.Nanosecond
 	}
 	return limit
