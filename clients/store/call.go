@@ -86,7 +86,7 @@ func (c *Call) Ints() ([]int64, error) { return reply(c, (*redis.Cmd).Int64Slice
 
 // Strings returns an array reply of strings, with "" for each nil.
 func (c *Call) Strings() ([]string, error) {
-	if c.texts != nil {
+	if c.texts != nil && c.err == nil {
 		return c.texts, nil
 	}
 	items, err := reply(c, (*redis.Cmd).Slice)
