@@ -29,7 +29,7 @@ func TestEveryTopologyStartsEmptyAndServes(t *testing.T) {
 						require.NoError(t, s.Client.Set(t.Context(), key, key, 0).Err())
 						value, err := s.Open(t).Get(t.Context(), key)
 						require.NoError(t, err)
-						assert.Equal(t, key, string(value))
+						assert.Equal(t, key, value)
 					}
 					assert.Equal(t, keys, s.Keys("*"))
 					_, err := s.Open(t).Get(t.Context(), "another_a")
