@@ -1,6 +1,6 @@
 # docker build --build-arg VERSION=v1.2.3 -t recalc:dev .
 
-FROM --platform=$BUILDPLATFORM docker.io/library/golang:1.26 AS build
+FROM --platform=$BUILDPLATFORM docker.io/library/golang:1.27 AS build
 WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download

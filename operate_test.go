@@ -107,8 +107,8 @@ func TestWorkForAnAggregateThatIsGoneIsReported(t *testing.T) {
 		gone := f.idle()
 		gone.post("a", "b")
 		ctx, stop := context.WithCancel(f.ctx)
-		defined := keys.Aggregate{Namespace: keys.Namespace{Service: f.cfg.Service, Name: "other"}}
-		sole := keys.Aggregate{Namespace: keys.Namespace{Service: f.cfg.Service}, Sole: true}
+		defined := keys.Aggregate{Service: f.cfg.Service, Name: "other"}
+		sole := keys.Aggregate{Service: f.cfg.Service, Sole: true}
 		cfg := gone.Config()
 		var watching sync.WaitGroup
 		watching.Go(func() {

@@ -24,8 +24,8 @@ const library results.Contender = "library"
 // cacheBenchmarks is the test program of ./cache.
 const cacheBenchmarks results.Contender = "cache"
 
-// oldestNode is the release of Node.js that each contender written for it needs.
-var oldestNode = map[results.Contender]int{results.BullMQ: 20, results.Graphile: 22}
+// oldestNode is the release of Node.js that the contenders written for it need.
+const oldestNode = 26
 
 // install builds the programs, and notes what they are.
 func (s *session) install(ctx context.Context, chosen []*workload) (err error) {
@@ -150,9 +150,9 @@ func writeOverlay(path string) error {
 
 func (s *session) installForNode(ctx context.Context, c results.Contender) error {
 	dir := filepath.Join("contenders", string(c))
-	node, err := output(ctx, ".", "node", "-p", fmt.Sprintf("parseInt(process.versions.node) >= %d ? process.execPath : ''", oldestNode[c]))
+	node, err := output(ctx, ".", "node", "-p", fmt.Sprintf("parseInt(process.versions.node) >= %d ? process.execPath : ''", oldestNode))
 	if err != nil || node == "" {
-		return errors.Join(err, fmt.Errorf("put Node.js %d or later on the PATH, or leave %s out of -contenders", oldestNode[c], c))
+		return errors.Join(err, fmt.Errorf("put Node.js %d or later on the PATH, or leave %s out of -contenders", oldestNode, c))
 	}
 	if _, err := output(ctx, dir, "npm", "ls"); err != nil {
 		log.Print("installing ", c)

@@ -125,7 +125,7 @@ func (w *Worker) start(taken queue.Claim, asked time.Time, trial bool) {
 		}
 		switch {
 		case err != nil:
-			w.conclude(result{claim: c, lease: entries.Lease{ID: id}, Decision: outcome.Decision{Outcome: outcome.Dead, Err: err}})
+			w.conclude(result{claim: c, lease: entries.Lease{ID: id}, Outcome: outcome.Dead, Err: err})
 		case i < len(c.Failures) && c.Failures[i].Attempts > 0:
 			failing = append(failing, id)
 		default:

@@ -163,7 +163,7 @@ func (w *Worker) handBackReady(match func(*task) bool) {
 
 func (w *Worker) handBack(t *task) {
 	for _, l := range t.leases {
-		w.conclude(result{claim: t.claim, lease: l, Decision: outcome.Decision{Outcome: outcome.Back}})
+		w.conclude(result{claim: t.claim, lease: l, Outcome: outcome.Back})
 	}
 }
 

@@ -121,7 +121,7 @@ func newEndpoint(def *definition.Endpoint, cfg Config, transport http.RoundTripp
 }
 
 func (e *endpoint) newPass(ids []string, s sink) *pass {
-	return &pass{pager: pager{rule: e, first: e.URL.For(ids...)}, ids: ids, sink: s, keys: rowKeys{rule: e}, body: limitedBody{limit: e.limits.bytes}}
+	return &pass{rule: e, first: e.URL.For(ids...), ids: ids, sink: s, keys: rowKeys{rule: e}, body: limitedBody{limit: e.limits.bytes}}
 }
 
 // explains reports whether the file has said what a place means, or that it means nothing.

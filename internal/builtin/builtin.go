@@ -56,7 +56,7 @@ aggregates:
 // Keys returns its keys, whatever a file's service and version are. stated is the
 // rule for ids that the file gives it, or 0.
 func Keys(stated keys.IDRule) keys.Aggregate {
-	return keys.Aggregate{Namespace: keys.Namespace{Service: Service, Name: Name, IDs: cmp.Or(stated, keys.LowerCase)}, Sole: true}
+	return keys.Aggregate{Service: Service, Name: Name, IDs: cmp.Or(stated, keys.LowerCase), Sole: true}
 }
 
 // ReadsAnySpelling reports whether a read of an id that breaks the named aggregate's

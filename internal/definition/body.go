@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json/jsontext"
-	"go.yaml.in/yaml/v3"
+	"encoding/json/jsontext"
+	"go.yaml.in/yaml/v4"
 )
 
 // Body is a JSON value with places for ids, and for the cursor or number of a page.

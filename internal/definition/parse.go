@@ -7,11 +7,10 @@ import (
 	"io"
 	"regexp"
 	"slices"
-	"sort"
 	"strings"
 	"time"
 
-	"go.yaml.in/yaml/v3"
+	"go.yaml.in/yaml/v4"
 
 	"github.com/recalc/recalc/internal/jsonpick"
 	"github.com/recalc/recalc/internal/keys"
@@ -116,25 +115,11 @@ func syntaxFix(err error, data []byte) string {
 	case strings.Contains(message, "UTF-"), strings.Contains(message, "control characters"):
 		return "save the file as UTF-8"
 	case strings.HasSuffix(message, "expected key"):
-		return fmt.Sprintf("line %d does not fit that block; check its indentation and its quotes", firstBadLine(data, message))
+		return "check the indentation and the quotes of that line"
 	case strings.Contains(message, "expected ','"):
 		return "inside { } or [ ], put quotes around a value that holds ${NAME}, {id} or a comma"
 	}
 	return "indent with spaces, and put quotes around a value that starts with a symbol or holds \": \""
-}
-
-// firstBadLine returns the first line with which the text fails as it does whole.
-// The parser's own message names the line where the enclosing block starts.
-func firstBadLine(data []byte, message string) int {
-	lines := slices.Collect(bytes.Lines(data))
-	return 1 + sort.Search(len(lines), func(n int) bool {
-		decoder := yaml.NewDecoder(bytes.NewReader(slices.Concat(lines[:n+1]...)))
-		for {
-			if err := decoder.Decode(new(yaml.Node)); err != nil {
-				return err.Error() == message
-			}
-		}
-	})
 }
 
 func parseAppIDPrefix(n node, file *File) string {

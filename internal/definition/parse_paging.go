@@ -5,7 +5,7 @@ import (
 	"regexp"
 	"slices"
 
-	"go.yaml.in/yaml/v3"
+	"go.yaml.in/yaml/v4"
 )
 
 // parsePaging reads an endpoint's rule. The checks on pages may also stand inside

@@ -136,7 +136,7 @@ func TestFaultsOfTheWholeFile(t *testing.T) {
 		"# nothing\n":                         "the file is empty",
 		"service: s\n\taggregates: {}":        "indent with spaces",
 		withLine("sweep: {url: ${BASE}/all}"): "put quotes around",
-		withLine("ttl: 1s\n   empty: zero"):   "line 7 does not fit",
+		withLine("ttl: 1s\n   empty: zero"):   "line 7: did not find expected key; check the indentation",
 		withLine("\n---\na: 1"):               "second document",
 		"service:\u00a0s\naggregates: {}":     "line 1 has a no-break space",
 		"```yaml\nservice: s\n```":            "remove the ```",

@@ -4,8 +4,8 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/go-json-experiment/json/jsontext"
-	"go.yaml.in/yaml/v3"
+	"encoding/json/jsontext"
+	"go.yaml.in/yaml/v4"
 
 	"github.com/recalc/recalc/internal/reduce"
 )

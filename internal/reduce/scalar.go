@@ -6,7 +6,7 @@ import (
 	"hash/maphash"
 	"unicode/utf8"
 
-	"github.com/go-json-experiment/json/jsontext"
+	"encoding/json/jsontext"
 
 	"github.com/recalc/recalc/internal/jsonpick"
 )

@@ -9,7 +9,7 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/go-json-experiment/json/jsontext"
+	"encoding/json/jsontext"
 
 	"github.com/recalc/recalc/internal/jsonpick"
 	"github.com/recalc/recalc/internal/load"

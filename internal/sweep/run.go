@@ -143,7 +143,7 @@ func (r *run) retire(ctx context.Context) error {
 		return err
 	}
 	r.cfg.Logger.Info("materialize is off: the stored values now end within the ttl", "ids", r.size)
-	r.pass = pass{Turn: r.Turn, Covers: r.Covers, Generation: r.Generation, listings: listings{Listing: r.Listing}}
+	r.pass = pass{Turn: r.Turn, Covers: r.Covers, Generation: r.Generation, Listing: r.Listing}
 	return r.step(ctx, "clear", 0, nil)
 }
 

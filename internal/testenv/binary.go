@@ -3,6 +3,7 @@ package testenv
 import (
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -23,9 +24,7 @@ const Secret = "a-secret-for-tests-only-0123456789abcdef"
 func Token(t testing.TB, claims jwt.MapClaims) string {
 	t.Helper()
 	all := jwt.MapClaims{"sub": "test", "exp": time.Now().Add(24 * time.Hour).Unix()}
-	for name, value := range claims {
-		all[name] = value
-	}
+	maps.Copy(all, claims)
 	token, err := jwt.NewWithClaims(jwt.SigningMethodHS256, all).SignedString([]byte(Secret))
 	require.NoError(t, err)
 	return token

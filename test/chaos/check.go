@@ -74,7 +74,7 @@ type story struct {
 
 // Check judges a history that ended at rest.
 func Check(h *History) Verdict {
-	c := &checker{History: h, Verdict: Verdict{Judged: map[Rule]int{}}}
+	c := &checker{History: h, Judged: map[Rule]int{}}
 	for key, s := range c.stories() {
 		slices.SortFunc(s.stored, func(a, b Sighting) int { return cmp.Compare(a.Start, b.Start) })
 		slices.SortFunc(s.endings, func(a, b Ending) int { return cmp.Compare(a.Start, b.Start) })

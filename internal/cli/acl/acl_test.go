@@ -55,7 +55,7 @@ func TestLinesGrantWhatTheySayAndNoMore(t *testing.T) {
 			client := logIn(t, c.user)
 			do := func(command string) error {
 				var args []any
-				for _, word := range strings.Fields(command) {
+				for word := range strings.FieldsSeq(command) {
 					args = append(args, word)
 				}
 				return client.Do(t.Context(), args...).Err()

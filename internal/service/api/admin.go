@@ -3,7 +3,7 @@ package api
 import (
 	"net/http"
 
-	"github.com/go-json-experiment/json"
+	"encoding/json/v2"
 
 	"github.com/recalc/recalc/internal/limits"
 	"github.com/recalc/recalc/internal/wire"

@@ -7,7 +7,7 @@ import (
 	"sync"
 
 	"github.com/valyala/fasthttp/fasthttpadaptor"
-	"go.yaml.in/yaml/v3"
+	"go.yaml.in/yaml/v4"
 
 	"github.com/recalc/recalc/internal/service/auth"
 	"github.com/recalc/recalc/status"

@@ -177,7 +177,7 @@ func (i *issuer) publish(t *testing.T, keys map[string]crypto.Signer) {
 	for kid, key := range keys {
 		jwk, err := jwkset.NewJWKFromKey(key.Public(), jwkset.JWKOptions{Metadata: jwkset.JWKMetadataOptions{KID: kid}})
 		require.NoError(t, err)
-		set.Keys = append(set.Keys, jwk.Marshal())
+		set.Keys = append(set.Keys, jwk.MarshalPublic())
 	}
 	document, err := json.Marshal(set)
 	require.NoError(t, err)

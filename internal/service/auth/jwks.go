@@ -52,7 +52,7 @@ func (j *jwks) run(ctx context.Context) {
 }
 
 // keyFor finds t's key, fetching the set again if it is not there.
-func (j *jwks) keyFor(t *jwt.Token) (key any, keys *keySet, err error) {
+func (j *jwks) keyFor(t *jwt.Token) (key jwt.VerificationKeySet, keys *keySet, err error) {
 	if key, keys, err = j.lookUp(t); err == nil {
 		return key, keys, nil
 	}
@@ -60,16 +60,16 @@ func (j *jwks) keyFor(t *jwt.Token) (key any, keys *keySet, err error) {
 	return j.lookUp(t)
 }
 
-func (j *jwks) lookUp(t *jwt.Token) (any, *keySet, error) {
+func (j *jwks) lookUp(t *jwt.Token) (jwt.VerificationKeySet, *keySet, error) {
 	keys := j.current.Load()
 	if keys == nil {
-		return nil, nil, ErrNoKeys
+		return jwt.VerificationKeySet{}, nil, ErrNoKeys
 	}
-	key, err := keys.Keyfunc.Keyfunc(t)
-	if err != nil {
-		return nil, nil, errUnknownKey
+	found := keys.candidates(t)
+	if len(found.Keys) == 0 {
+		return found, nil, errUnknownKey
 	}
-	return key, keys, nil
+	return found, keys, nil
 }
 
 func (j *jwks) refresh(ctx context.Context) {
@@ -111,7 +111,7 @@ func (j *jwks) fetch(ctx context.Context) error {
 	if old := j.current.Load(); old != nil && bytes.Equal(old.document, document) {
 		return nil
 	}
-	keys, err := parseKeySet(ctx, document)
+	keys, err := parseKeySet(document)
 	switch {
 	case err == nil:
 		j.current.Store(keys)

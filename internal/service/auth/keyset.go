@@ -1,7 +1,6 @@
 package auth
 
 import (
-	"context"
 	"crypto/ecdsa"
 	"crypto/ed25519"
 	"crypto/rsa"
@@ -11,7 +10,7 @@ import (
 	"slices"
 
 	"github.com/MicahParks/jwkset"
-	"github.com/MicahParks/keyfunc/v3"
+	"github.com/golang-jwt/jwt/v5"
 )
 
 // errNoUsableKey means that the issuer has answered, and vouches for no token.
@@ -20,63 +19,76 @@ var errNoUsableKey = errors.New("the JWKS has no usable signing key")
 // keySet is one version of the JWKS. A fetch that finds no change keeps the
 // same pointer, by which remembered tokens know that they still hold.
 type keySet struct {
-	keyfunc.Keyfunc
+	usable []signingKey
 	document []byte
 	// skipped says why each key that is not in the set was left out.
 	skipped []error
 }
 
+// signingKey is a key that verifies tokens. One without an alg is for any that fits it.
+type signingKey struct {
+	kid, alg string
+	key      jwt.VerificationKey
+}
+
+// candidates returns the keys that may have signed t: those of its kid, or all if it names none.
+func (s *keySet) candidates(t *jwt.Token) (found jwt.VerificationKeySet) {
+	kid, named := t.Header["kid"]
+	for _, k := range s.usable {
+		if (!named || kid == k.kid) && (k.alg == "" || k.alg == t.Method.Alg()) {
+			found.Keys = append(found.Keys, k.key)
+		}
+	}
+	return found
+}
+
 // publicKey has the members of a JWK that verifying needs. The rest, such as
 // certificates and their thumbprints, add nothing, so a fault in them does no harm.
 type publicKey struct {
-	KTY        jwkset.KTY
-	USE        jwkset.USE
-	ALG        jwkset.ALG
-	CRV        jwkset.CRV
+	KTY        jwkset.Kty
+	USE        jwkset.Use
+	ALG        jwkset.Alg
+	CRV        jwkset.Crv
 	KID        string
 	N, E, X, Y string
 }
 
-func parseKeySet(ctx context.Context, document []byte) (*keySet, error) {
+func parseKeySet(document []byte) (*keySet, error) {
 	var set struct{ Keys []json.RawMessage }
 	if json.Unmarshal(document, &set) != nil || set.Keys == nil {
 		return nil, errors.New(`the reply is not a JWKS, a JSON object with "keys"; use the jwks_uri of the issuer's discovery document`)
 	}
-	keys, storage := &keySet{document: document}, jwkset.NewMemoryStorage()
+	keys := &keySet{document: document}
 	for i, text := range set.Keys {
-		key, err := parseKey(text)
-		if err == nil {
-			err = storage.KeyWrite(ctx, key)
-		}
-		if err != nil { // RFC 7517, section 5: keys that are not understood are ignored.
+		if key, err := parseKey(text); err == nil {
+			keys.usable = append(keys.usable, key)
+		} else { // RFC 7517, section 5: keys that are not understood are ignored.
 			keys.skipped = append(keys.skipped, fmt.Errorf("key %d: %w", i+1, err))
 		}
 	}
-	if len(keys.skipped) == len(set.Keys) {
+	if len(keys.usable) == 0 {
 		return nil, errors.Join(errNoUsableKey, errors.Join(keys.skipped...))
 	}
-	var err error
-	keys.Keyfunc, err = keyfunc.New(keyfunc.Options{Storage: storage})
-	return keys, err
+	return keys, nil
 }
 
-func parseKey(text []byte) (jwkset.JWK, error) {
+func parseKey(text []byte) (signingKey, error) {
 	var k publicKey
 	if err := json.Unmarshal(text, &k); err != nil {
-		return jwkset.JWK{}, err
+		return signingKey{}, err
 	}
 	if k.USE != "" && k.USE != jwkset.UseSig || k.ALG != "" && !slices.Contains(publicKeyMethods, string(k.ALG)) {
-		return jwkset.JWK{}, fmt.Errorf("it is not for signatures that recalc checks: its use is %.20q and its alg %.20q", k.USE, k.ALG)
+		return signingKey{}, fmt.Errorf("it is not for signatures that recalc checks: its use is %.20q and its alg %.20q", k.USE, k.ALG)
 	}
 	key, err := jwkset.NewJWKFromMarshal(
 		jwkset.JWKMarshal{KTY: k.KTY, ALG: k.ALG, CRV: k.CRV, KID: k.KID, N: k.N, E: k.E, X: k.X, Y: k.Y},
-		jwkset.JWKMarshalOptions{}, jwkset.JWKValidateOptions{})
+		jwkset.JWKReadOptions{})
 	if err != nil {
-		return key, err
+		return signingKey{}, err
 	}
 	switch key.Key().(type) {
 	case *rsa.PublicKey, *ecdsa.PublicKey, ed25519.PublicKey:
-		return key, nil
+		return signingKey{k.KID, string(k.ALG), key.Key()}, nil
 	}
-	return key, fmt.Errorf("its curve, %s, does not sign", k.CRV)
+	return signingKey{}, fmt.Errorf("its curve, %s, does not sign", k.CRV)
 }

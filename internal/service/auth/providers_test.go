@@ -136,3 +136,27 @@ func TestWithoutAUsableKeyItIsNotReady(t *testing.T) {
 		assert.ErrorIs(t, err, ErrNoKeys, keys)
 	}
 }
+
+func TestATokenIsCheckedWithTheKeysOfItsKidAndAlg(t *testing.T) {
+	t.Parallel()
+	another, err := rsa.GenerateKey(rand.Reader, 2048)
+	require.NoError(t, err)
+	sameKid := fmt.Sprintf(`{"kty":"RSA","kid":"k=1","e":"AQAB","n":%q}`, base64.RawURLEncoding.EncodeToString(another.N.Bytes()))
+	for name, c := range map[string]struct {
+		keys     []string
+		kid      string
+		accepted bool
+	}{
+		"its kid":               {[]string{jwk("")}, "k=1", true},
+		"no kid":                {[]string{sameKid, jwk("")}, "", true},
+		"a kid of two keys":     {[]string{sameKid, jwk("")}, "k=1", true},
+		"another kid":           {[]string{jwk("")}, "k=2", false},
+		"another key":           {[]string{sameKid}, "k=1", false},
+		"a key for another alg": {[]string{jwk(`,"alg":"RS512"`)}, "k=1", false},
+	} {
+		issuer, v := newIssuer(t)
+		issuer.publishText(c.keys...)
+		_, err := v.Verify(sign(t, jwt.SigningMethodRS256, providerKey(), c.kid, addressed), time.Now())
+		assert.Equal(t, c.accepted, err == nil, "%s: %v", name, err)
+	}
+}

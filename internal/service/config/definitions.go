@@ -182,5 +182,5 @@ func (r *reader) checkQuotas(aggregates []Aggregate) {
 // Keys returns what names the aggregate's keys.
 func (a Aggregate) Keys() keys.Aggregate {
 	s := a.Settings
-	return keys.Aggregate{Namespace: keys.Namespace{Service: s.Service, Name: s.Name, Version: s.Version, IDs: s.IDs}, Sole: s.Sole}
+	return keys.Aggregate{Service: s.Service, Name: s.Name, Version: s.Version, IDs: s.IDs, Sole: s.Sole}
 }
