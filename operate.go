@@ -42,12 +42,12 @@ func (a *Aggregate) Stats() Stats {
 // IDs lists up to limit ids in a state. Start with an empty cursor, and go on
 // with each page's Next. A limit of 0 means 100; the most is 1,000.
 func (a *Aggregate) IDs(ctx context.Context, state status.State, cursor string, limit int) (status.Page, error) {
-	return ifOwner(ctx, a, func() (status.Page, error) { return a.queue.List(ctx, state, cursor, limit) })
+	return a.ifOwner(ctx, func() (status.Page, error) { return a.queue.List(ctx, state, cursor, limit) })
 }
 
 // Inspect tells where an id is in the queue and what the cache holds for it.
 func (a *Aggregate) Inspect(ctx context.Context, id string) (status.Story, error) {
-	stories, err := ifOwner(ctx, a, func() ([]status.Story, error) { return a.queue.Describe(ctx, []string{id}) })
+	stories, err := a.ifOwner(ctx, func() ([]status.Story, error) { return a.queue.Describe(ctx, []string{id}) })
 	if err != nil {
 		return status.Story{}, err
 	}
@@ -71,22 +71,22 @@ func (a *Aggregate) Inspect(ctx context.Context, id string) (status.Story, error
 
 // RetryDead queues those of ids that are dead afresh, as far as the cap allows.
 func (a *Aggregate) RetryDead(ctx context.Context, ids []string) (status.Revived, error) {
-	return ifOwner(ctx, a, func() (status.Revived, error) { return a.queue.RetryDead(ctx, ids) })
+	return a.ifOwner(ctx, func() (status.Revived, error) { return a.queue.RetryDead(ctx, ids) })
 }
 
 // RetryAllDead queues dead ids afresh, oldest first, as far as the cap allows.
 func (a *Aggregate) RetryAllDead(ctx context.Context) (status.Revived, error) {
-	return ifOwner(ctx, a, func() (status.Revived, error) { return a.queue.RetryAllDead(ctx) })
+	return a.ifOwner(ctx, func() (status.Revived, error) { return a.queue.RetryAllDead(ctx) })
 }
 
 // DropDead forgets those of ids that are dead, and returns how many.
 func (a *Aggregate) DropDead(ctx context.Context, ids []string) (int, error) {
-	return ifOwner(ctx, a, func() (int, error) { return a.queue.DropDead(ctx, ids) })
+	return a.ifOwner(ctx, func() (int, error) { return a.queue.DropDead(ctx, ids) })
 }
 
 // DropAllDead forgets every dead id, and returns how many.
 func (a *Aggregate) DropAllDead(ctx context.Context) (int, error) {
-	return ifOwner(ctx, a, func() (int, error) { return a.queue.DropAllDead(ctx) })
+	return a.ifOwner(ctx, func() (int, error) { return a.queue.DropAllDead(ctx) })
 }
 
 // Pause stops every worker from taking more ids. Enqueues and reads go on.

@@ -60,7 +60,7 @@ func (a *Aggregate) checkOwner(ctx context.Context) error {
 }
 
 // ifOwner makes an operator's call, unless that would reach another aggregate's queue.
-func ifOwner[T any](ctx context.Context, a *Aggregate, call func() (T, error)) (none T, err error) {
+func (a *Aggregate) ifOwner[T any](ctx context.Context, call func() (T, error)) (none T, err error) {
 	if err := a.checkOwner(ctx); err != nil {
 		return none, err
 	}

@@ -15,7 +15,7 @@ import (
 // Status describes the queue across the fleet, and says why it is not moving.
 // Its cost does not grow with the queue.
 func (a *Aggregate) Status(ctx context.Context) (status.Queue, error) {
-	v, err := ifOwner(ctx, a, func() (queue.View, error) { return a.queue.Look(ctx) })
+	v, err := a.ifOwner(ctx, func() (queue.View, error) { return a.queue.Look(ctx) })
 	if err != nil {
 		return status.Queue{}, err
 	}

@@ -128,7 +128,7 @@ func (a *Aggregate) adopt(stored map[string]string) (newTTL bool) {
 
 // Tuning returns the overrides and the settings in force.
 func (a *Aggregate) Tuning(ctx context.Context) (status.Tuning, error) {
-	return a.inForce(ifOwner(ctx, a, func() (fleet.Record, error) { return a.fleet.Sync(ctx) }))
+	return a.inForce(a.ifOwner(ctx, func() (fleet.Record, error) { return a.fleet.Sync(ctx) }))
 }
 
 // Override changes the settings that are set in o, for the whole fleet. Every
@@ -163,7 +163,7 @@ func (a *Aggregate) setPaused(ctx context.Context, paused bool) error {
 }
 
 func (a *Aggregate) change(ctx context.Context, changes fleet.Record, check func(fleet.Record) error) (fleet.Record, error) {
-	return ifOwner(ctx, a, func() (fleet.Record, error) { return a.fleet.Change(ctx, changes, check) })
+	return a.ifOwner(ctx, func() (fleet.Record, error) { return a.fleet.Change(ctx, changes, check) })
 }
 
 // stillPaused is asked when the store shows no pause. If the store has lost one,

@@ -25,7 +25,7 @@ type property struct {
 }
 
 func (p *Partitions) list(ctx context.Context) ([]string, error) {
-	ids, err := get[[]string](ctx, p, "/partitions")
+	ids, err := p.get[[]string](ctx, "/partitions")
 	if len(ids) > maxPartitions {
 		return nil, fmt.Errorf("there are %d, past the limit of %d", len(ids), maxPartitions)
 	}
@@ -33,7 +33,7 @@ func (p *Partitions) list(ctx context.Context) ([]string, error) {
 }
 
 func (p *Partitions) ask(ctx context.Context, id string) (t cache.Timing, err error) {
-	properties, err := get[map[string]property](ctx, p, "/partitions/"+url.PathEscape(id))
+	properties, err := p.get[map[string]property](ctx, "/partitions/"+url.PathEscape(id))
 	if err != nil {
 		return t, err
 	}
@@ -66,7 +66,7 @@ func (p *Partitions) ask(ctx context.Context, id string) (t cache.Timing, err er
 }
 
 // get shows no part of a reply in its errors: properties include secrets' names.
-func get[T any](ctx context.Context, p *Partitions, path string) (value T, err error) {
+func (p *Partitions) get[T any](ctx context.Context, path string) (value T, err error) {
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, p.cfg.URL+path, nil)
 	if err != nil {
 		return value, err

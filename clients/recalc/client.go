@@ -130,7 +130,7 @@ type request struct {
 }
 
 // call sends req until it gets something other than a 503, and decodes the reply's data.
-func call[T any](ctx context.Context, c *Client, req request) (data T, err error) {
+func (c *Client) call[T any](ctx context.Context, req request) (data T, err error) {
 	err = c.retry(ctx, func() error { return c.send(ctx, req, &data) })
 	return data, err
 }

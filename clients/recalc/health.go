@@ -9,7 +9,7 @@ import (
 
 // Health returns the answering replica's view of itself.
 func (c *Client) Health(ctx context.Context) (status.Health, error) {
-	return call[status.Health](ctx, c, request{method: http.MethodGet, path: "/health"})
+	return c.call[status.Health](ctx, request{method: http.MethodGet, path: "/health"})
 }
 
 // Ready returns nil if the answering replica should get traffic. It does not retry.

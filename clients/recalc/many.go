@@ -30,7 +30,7 @@ func (c *Client) GetMany(ctx context.Context, name string, ids ...string) (statu
 			}
 			parameters = append(parameters, parameter)
 		}
-		part, err := call[status.Values](ctx, c, request{method: http.MethodGet, path: aggregatePath(name) + "/values?" + strings.Join(parameters, "&")})
+		part, err := c.call[status.Values](ctx, request{method: http.MethodGet, path: aggregatePath(name) + "/values?" + strings.Join(parameters, "&")})
 		if err != nil {
 			return status.Values{}, err
 		}

@@ -14,12 +14,12 @@ import (
 
 // Queues returns the queues that the token may read.
 func (c *Client) Queues(ctx context.Context) ([]status.Queue, error) {
-	return call[[]status.Queue](ctx, c, request{method: http.MethodGet, path: "/v1/queues"})
+	return c.call[[]status.Queue](ctx, request{method: http.MethodGet, path: "/v1/queues"})
 }
 
 // Queue returns one aggregate's queue.
 func (c *Client) Queue(ctx context.Context, name string) (status.Queue, error) {
-	return call[status.Queue](ctx, c, onQueue(http.MethodGet, name, "", nil))
+	return c.call[status.Queue](ctx, onQueue(http.MethodGet, name, "", nil))
 }
 
 // IDs returns a page of the ids in a state. The cursor is "" or the Next of the
@@ -27,17 +27,17 @@ func (c *Client) Queue(ctx context.Context, name string) (status.Queue, error) {
 func (c *Client) IDs(ctx context.Context, name string, state status.State, cursor string, limit int) (status.Page, error) {
 	query := pageQuery(cursor, limit)
 	query.Set("state", string(state))
-	return call[status.Page](ctx, c, onQueue(http.MethodGet, name, "/ids?"+query.Encode(), nil))
+	return c.call[status.Page](ctx, onQueue(http.MethodGet, name, "/ids?"+query.Encode(), nil))
 }
 
 // Dead returns a page of the dead ids with their last errors, paged as IDs is.
 func (c *Client) Dead(ctx context.Context, name, cursor string, limit int) (status.Page, error) {
-	return call[status.Page](ctx, c, onQueue(http.MethodGet, name, "/dead?"+pageQuery(cursor, limit).Encode(), nil))
+	return c.call[status.Page](ctx, onQueue(http.MethodGet, name, "/dead?"+pageQuery(cursor, limit).Encode(), nil))
 }
 
 // Inspect returns everything known about one id.
 func (c *Client) Inspect(ctx context.Context, name, id string) (status.Story, error) {
-	return call[status.Story](ctx, c, onQueue(http.MethodGet, name, "/ids/"+url.PathEscape(id), nil))
+	return c.call[status.Story](ctx, onQueue(http.MethodGet, name, "/ids/"+url.PathEscape(id), nil))
 }
 
 // selection names the dead ids that an action applies to.
@@ -50,7 +50,7 @@ type selection struct {
 func (c *Client) RetryDead(ctx context.Context, name string, ids ...string) (status.Revived, error) {
 	var total status.Revived
 	for part := range slices.Chunk(ids, limits.IDsPerRequest) {
-		r, err := call[status.Revived](ctx, c, onQueue(http.MethodPost, name, "/dead/retry", selection{IDs: part}))
+		r, err := c.call[status.Revived](ctx, onQueue(http.MethodPost, name, "/dead/retry", selection{IDs: part}))
 		if err != nil {
 			return total, err
 		}
@@ -62,14 +62,14 @@ func (c *Client) RetryDead(ctx context.Context, name string, ids ...string) (sta
 
 // RetryAllDead queues every dead id again, as far as the queue has room.
 func (c *Client) RetryAllDead(ctx context.Context, name string) (status.Revived, error) {
-	return call[status.Revived](ctx, c, onQueue(http.MethodPost, name, "/dead/retry", selection{All: true}))
+	return c.call[status.Revived](ctx, onQueue(http.MethodPost, name, "/dead/retry", selection{All: true}))
 }
 
 // DropDead forgets the given dead ids and returns how many of them were dead.
 func (c *Client) DropDead(ctx context.Context, name string, ids ...string) (int, error) {
 	total := 0
 	for part := range slices.Chunk(ids, limits.IDsPerRequest) {
-		r, err := call[wire.Dropped](ctx, c, onQueue(http.MethodPost, name, "/dead/drop", selection{IDs: part}))
+		r, err := c.call[wire.Dropped](ctx, onQueue(http.MethodPost, name, "/dead/drop", selection{IDs: part}))
 		if err != nil {
 			return total, err
 		}
@@ -80,7 +80,7 @@ func (c *Client) DropDead(ctx context.Context, name string, ids ...string) (int,
 
 // DropAllDead forgets every dead id and returns how many there were.
 func (c *Client) DropAllDead(ctx context.Context, name string) (int, error) {
-	r, err := call[wire.Dropped](ctx, c, onQueue(http.MethodPost, name, "/dead/drop", selection{All: true}))
+	r, err := c.call[wire.Dropped](ctx, onQueue(http.MethodPost, name, "/dead/drop", selection{All: true}))
 	return r.Dropped, err
 }
 
@@ -95,27 +95,27 @@ func (c *Client) Sweep(ctx context.Context, name string) error { return c.act(ct
 
 // HandBack pauses a queue, returns every waiting id to the pending set, and says how many it moved.
 func (c *Client) HandBack(ctx context.Context, name string) (int, error) {
-	r, err := call[wire.HandedBack](ctx, c, onQueue(http.MethodPost, name, "/handback", nil))
+	r, err := c.call[wire.HandedBack](ctx, onQueue(http.MethodPost, name, "/handback", nil))
 	return r.Returned, err
 }
 
 // Tuning returns a queue's overrides and the settings that result.
 func (c *Client) Tuning(ctx context.Context, name string) (status.Tuning, error) {
-	return call[status.Tuning](ctx, c, onQueue(http.MethodGet, name, "/settings", nil))
+	return c.call[status.Tuning](ctx, onQueue(http.MethodGet, name, "/settings", nil))
 }
 
 // Override changes the non-nil settings for the whole fleet and leaves the others.
 func (c *Client) Override(ctx context.Context, name string, s status.Settings) (status.Tuning, error) {
-	return call[status.Tuning](ctx, c, onQueue(http.MethodPatch, name, "/settings", s))
+	return c.call[status.Tuning](ctx, onQueue(http.MethodPatch, name, "/settings", s))
 }
 
 // ClearOverrides returns a queue to its configured settings.
 func (c *Client) ClearOverrides(ctx context.Context, name string) (status.Tuning, error) {
-	return call[status.Tuning](ctx, c, onQueue(http.MethodDelete, name, "/settings", nil))
+	return c.call[status.Tuning](ctx, onQueue(http.MethodDelete, name, "/settings", nil))
 }
 
 func (c *Client) act(ctx context.Context, name, action string) error {
-	_, err := call[struct{}](ctx, c, onQueue(http.MethodPost, name, action, nil))
+	_, err := c.call[struct{}](ctx, onQueue(http.MethodPost, name, action, nil))
 	return err
 }
 

@@ -79,17 +79,17 @@ func (c *Call) Run(ctx context.Context) *Call {
 func (c *Call) Err() error { return c.err }
 
 // Int returns an integer reply.
-func (c *Call) Int() (int, error) { return reply(c, (*redis.Cmd).Int) }
+func (c *Call) Int() (int, error) { return c.reply((*redis.Cmd).Int) }
 
 // Ints returns an array reply of integers.
-func (c *Call) Ints() ([]int64, error) { return reply(c, (*redis.Cmd).Int64Slice) }
+func (c *Call) Ints() ([]int64, error) { return c.reply((*redis.Cmd).Int64Slice) }
 
 // Strings returns an array reply of strings, with "" for each nil.
 func (c *Call) Strings() ([]string, error) {
 	if c.texts != nil && c.err == nil {
 		return c.texts, nil
 	}
-	items, err := reply(c, (*redis.Cmd).Slice)
+	items, err := c.reply((*redis.Cmd).Slice)
 	out := make([]string, len(items))
 	for i, item := range items {
 		out[i], _ = item.(string)
@@ -97,7 +97,7 @@ func (c *Call) Strings() ([]string, error) {
 	return out, err
 }
 
-func reply[T any](c *Call, read func(*redis.Cmd) (T, error)) (T, error) {
+func (c *Call) reply[T any](read func(*redis.Cmd) (T, error)) (T, error) {
 	if c.err != nil {
 		var zero T
 		return zero, c.err

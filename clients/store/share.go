@@ -18,7 +18,7 @@ type share struct {
 // user. Each user calls leave once. The last of those calls also calls stop.
 //
 // Unstable: it is exported for recalc's own packages.
-func Share[K comparable, V any](s *Store, key K, start func() (value V, stop func())) (value V, leave func()) {
+func (s *Store) Share[K comparable, V any](key K, start func() (value V, stop func())) (value V, leave func()) {
 	s.shares.mu.Lock()
 	defer s.shares.mu.Unlock()
 	sh := s.shares.byKey[key]

@@ -86,7 +86,7 @@ func retryDead(r *remote, cmd *cobra.Command, client *recalc.Client, name string
 	if err != nil {
 		return err
 	}
-	err = report(r, cmd, revived, "Queued %s again%s.", console.Plural(revived.Retried, "dead id"), notDead(len(ids)-revived.Retried-revived.Left))
+	err = r.report(cmd, revived, "Queued %s again%s.", console.Plural(revived.Retried, "dead id"), notDead(len(ids)-revived.Retried-revived.Left))
 	if err == nil && revived.Left > 0 {
 		return exitError{exitUnhealthy, fmt.Errorf("the queue had no room for %s; repeat this once it has drained", console.Plural(revived.Left, "dead id"))}
 	}
@@ -103,7 +103,7 @@ func dropDead(r *remote, cmd *cobra.Command, client *recalc.Client, name string,
 	if err != nil {
 		return err
 	}
-	return report(r, cmd, wire.Dropped{Dropped: n}, "Dropped %s%s.", console.Plural(n, "dead id"), notDead(len(ids)-n))
+	return r.report(cmd, wire.Dropped{Dropped: n}, "Dropped %s%s.", console.Plural(n, "dead id"), notDead(len(ids)-n))
 }
 
 func notDead(n int) string {

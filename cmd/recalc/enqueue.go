@@ -97,9 +97,9 @@ func (o *enqueueOptions) run(cmd *cobra.Command, client *recalc.Client, args []s
 		return err
 	}
 	if len(ids) == 0 {
-		return report(o.remote, cmd, result, "There is no id to send.")
+		return o.remote.report(cmd, result, "There is no id to send.")
 	}
-	return report(o.remote, cmd, result, "%s accepted %s: %s new, %s already waiting.",
+	return o.remote.report(cmd, result, "%s accepted %s: %s new, %s already waiting.",
 		console.Word(name), console.Plural(result.Sent, "id"), console.Count(result.Queued), console.Count(result.Sent-result.Queued))
 }
 

@@ -28,7 +28,7 @@ CHANGELOG.md has the steps of a rollback, and docs/migrating.md those for Node.`
 		if err != nil {
 			return err
 		}
-		return report(r, cmd, wire.HandedBack{Returned: n},
+		return r.report(cmd, wire.HandedBack{Returned: n},
 			"Paused %s and moved %s to its pending set.\nIt stays paused, also after a restart, until: recalc resume %[1]s", console.Word(args[0]), console.Plural(n, "id"))
 	})
 }

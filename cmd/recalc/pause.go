@@ -25,6 +25,6 @@ misses still calls the source.`,
 		if err := client.Pause(cmd.Context(), args[0]); err != nil {
 			return err
 		}
-		return report(r, cmd, map[string]bool{"paused": true}, "Paused %s. To undo this: recalc resume %[1]s", console.Word(args[0]))
+		return r.report(cmd, map[string]bool{"paused": true}, "Paused %s. To undo this: recalc resume %[1]s", console.Word(args[0]))
 	})
 }

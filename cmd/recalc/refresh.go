@@ -25,6 +25,6 @@ background. The command does not wait for that.`,
 		if err := client.Refresh(cmd.Context(), args[0]); err != nil {
 			return err
 		}
-		return report(r, cmd, map[string]bool{"requested": true}, "Started %s over. To follow it: recalc status %[1]s --watch", console.Word(args[0]))
+		return r.report(cmd, map[string]bool{"requested": true}, "Started %s over. To follow it: recalc status %[1]s --watch", console.Word(args[0]))
 	})
 }

@@ -141,7 +141,7 @@ func (r *remote) nextStep(err error) string {
 }
 
 // report prints v for a script, or the sentence for a person.
-func report[T any](r *remote, cmd *cobra.Command, v T, format string, args ...any) error {
+func (r *remote) report[T any](cmd *cobra.Command, v T, format string, args ...any) error {
 	if r.json {
 		return console.JSON(cmd.OutOrStdout(), v, true)
 	}

@@ -28,6 +28,6 @@ with Retry-After, every replica calls it again without waiting for the end.`,
 		if before.Source.HeldUntil != nil {
 			done = "Resumed %s, and lifted the hold that its source asked for."
 		}
-		return report(r, cmd, map[string]bool{"paused": false}, done, console.Word(args[0]))
+		return r.report(cmd, map[string]bool{"paused": false}, done, console.Word(args[0]))
 	})
 }

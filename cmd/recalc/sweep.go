@@ -23,6 +23,6 @@ func newSweepCommand(env config.Env) *cobra.Command {
 		if err := client.Sweep(cmd.Context(), args[0]); err != nil {
 			return err
 		}
-		return report(r, cmd, map[string]bool{"requested": true}, "Asked for a sweep of %s. To follow it: recalc status %[1]s --watch", console.Word(args[0]))
+		return r.report(cmd, map[string]bool{"requested": true}, "Asked for a sweep of %s. To follow it: recalc status %[1]s --watch", console.Word(args[0]))
 	})
 }

@@ -44,7 +44,7 @@ Each id costs a load, which waits behind live changes and keeps to the source's 
 		if err != nil {
 			return err
 		}
-		if err := report(r, cmd, v, "%s", console.Verification(args[0], v)); err != nil {
+		if err := r.report(cmd, v, "%s", console.Verification(args[0], v)); err != nil {
 			return err
 		}
 		switch {

@@ -72,7 +72,7 @@ type reading struct{ store, local time.Time }
 
 // joinHeartbeat returns the heartbeat of id, which the caller must leave.
 func joinHeartbeat(id heartbeatID) (_ *heartbeat, leave func()) {
-	return store.Share(id.cache, id, func() (*heartbeat, func()) {
+	return id.cache.Share(id, func() (*heartbeat, func()) {
 		h := &heartbeat{id: id, spots: spotsOn(id.cache, id.service.Join(keys.Own, "heartbeat"))}
 		if id.queue != id.cache {
 			h.spots = append(h.spots, spotsOn(id.queue, id.service.Join(keys.Own, "queue-heartbeat"))...)

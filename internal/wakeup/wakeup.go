@@ -66,7 +66,7 @@ func Start(s *store.Store, key string, wake func()) *Watch {
 	for _, role := range []string{"due", "running", "retrying", "background"} {
 		w.work = append(w.work, keys.Sibling(key, role))
 	}
-	w.all, w.leave = store.Share(s, "wakeup", func() (*watcher, func()) { return startWatcher(s) })
+	w.all, w.leave = s.Share("wakeup", func() (*watcher, func()) { return startWatcher(s) })
 	w.all.mu.Lock()
 	defer w.all.mu.Unlock()
 	w.all.watches[w] = struct{}{}

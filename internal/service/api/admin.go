@@ -27,25 +27,25 @@ type pauseState struct {
 func (s *Server) pause(x *exchange) error {
 	err := x.target.Pause(x.ctx)
 	s.audit(x, "pause", err)
-	return answer(x, http.StatusOK, pauseState{true}, err)
+	return x.answer(http.StatusOK, pauseState{true}, err)
 }
 
 func (s *Server) resume(x *exchange) error {
 	err := x.target.Resume(x.ctx)
 	s.audit(x, "resume", err)
-	return answer(x, http.StatusOK, pauseState{false}, err)
+	return x.answer(http.StatusOK, pauseState{false}, err)
 }
 
 func (s *Server) sweep(x *exchange) error {
 	err := x.target.Sweep(x.ctx)
 	s.audit(x, "sweep", err)
-	return answer(x, http.StatusAccepted, map[string]bool{"requested": true}, err)
+	return x.answer(http.StatusAccepted, map[string]bool{"requested": true}, err)
 }
 
 func (s *Server) handBack(x *exchange) error {
 	n, err := x.target.HandBack(x.ctx)
 	s.audit(x, "handback", err, "returned", n)
-	return answer(x, http.StatusOK, wire.HandedBack{Returned: n}, err)
+	return x.answer(http.StatusOK, wire.HandedBack{Returned: n}, err)
 }
 
 func (s *Server) retryDead(x *exchange) error {
@@ -60,7 +60,7 @@ func (s *Server) retryDead(x *exchange) error {
 		revived, err = x.target.RetryDead(x.ctx, asked.ids)
 	}
 	s.audit(x, "retry dead", err, "all", asked.all, "retried", revived.Retried, "left", revived.Left)
-	return answer(x, http.StatusOK, revived, err)
+	return x.answer(http.StatusOK, revived, err)
 }
 
 func (s *Server) dropDead(x *exchange) error {
@@ -75,7 +75,7 @@ func (s *Server) dropDead(x *exchange) error {
 		n, err = x.target.DropDead(x.ctx, asked.ids)
 	}
 	s.audit(x, "drop dead", err, "all", asked.all, "dropped", n)
-	return answer(x, http.StatusOK, wire.Dropped{Dropped: n}, err)
+	return x.answer(http.StatusOK, wire.Dropped{Dropped: n}, err)
 }
 
 // readDeadSelection insists on exactly one of ids and all, so that a mistake never means "all".
@@ -105,28 +105,28 @@ func (s *Server) override(x *exchange) error {
 	tuning, err := x.target.Override(x.ctx, settings)
 	asked, _ := json.Marshal(settings) // finite numbers always encode
 	s.audit(x, "override settings", err, "settings", string(asked))
-	return answer(x, http.StatusOK, tuning, err)
+	return x.answer(http.StatusOK, tuning, err)
 }
 
 func (s *Server) clearOverrides(x *exchange) error {
 	tuning, err := x.target.ClearOverrides(x.ctx)
 	s.audit(x, "clear overrides", err)
-	return answer(x, http.StatusOK, tuning, err)
+	return x.answer(http.StatusOK, tuning, err)
 }
 
 func (b *body) settings() (s status.Settings, err error) {
 	err = b.members(func(name []byte) error {
 		switch name := string(name); name {
 		case "ttl":
-			return readNumber(b, name, "a number of seconds", &s.TTL)
+			return b.readNumber(name, "a number of seconds", &s.TTL)
 		case "max_stale":
-			return readNumber(b, name, "a number of seconds", &s.MaxStale)
+			return b.readNumber(name, "a number of seconds", &s.MaxStale)
 		case "batch_delay":
-			return readNumber(b, name, "a number of seconds", &s.BatchDelay)
+			return b.readNumber(name, "a number of seconds", &s.BatchDelay)
 		case "concurrency":
-			return readNumber(b, name, "a whole number", &s.Concurrency)
+			return b.readNumber(name, "a whole number", &s.Concurrency)
 		case "rate":
-			return readNumber(b, name, "a number of calls a second", &s.Rate)
+			return b.readNumber(name, "a number of calls a second", &s.Rate)
 		}
 		return b.skip()
 	})
@@ -136,7 +136,7 @@ func (b *body) settings() (s status.Settings, err error) {
 	return s, err
 }
 
-func readNumber[T int | float64](b *body, name, want string, into **T) error {
+func (b *body) readNumber[T int | float64](name, want string, into **T) error {
 	if b.decoder.PeekKind() != '0' || json.UnmarshalDecode(&b.decoder, into) != nil {
 		return refusef(status.BadRequest, "%s must be %s", name, want)
 	}

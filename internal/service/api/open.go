@@ -43,7 +43,7 @@ func (s *Server) health(x *exchange) error {
 		h.Cache.Misses += stats.Misses
 		h.Cache.Skipped += stats.Skipped
 	}
-	return answer(x, http.StatusOK, h, nil)
+	return x.answer(http.StatusOK, h, nil)
 }
 
 // ready passes during an outage of the store, since reads still work and every

@@ -26,12 +26,12 @@ func (s *Server) listQueues(x *exchange) error {
 			return err
 		})
 	}
-	return answer(x, http.StatusOK, queues, group.Wait())
+	return x.answer(http.StatusOK, queues, group.Wait())
 }
 
 func showQueue(x *exchange) error {
 	q, err := x.target.Status(x.ctx)
-	return answer(x, http.StatusOK, q, err)
+	return x.answer(http.StatusOK, q, err)
 }
 
 func (x *exchange) query(name string) string { return string(x.http.QueryArgs().Peek(name)) }
@@ -51,15 +51,15 @@ func listPage(x *exchange, state status.State) (err error) {
 	if page.IDs == nil {
 		page.IDs = []status.ID{}
 	}
-	return answer(x, http.StatusOK, page, err)
+	return x.answer(http.StatusOK, page, err)
 }
 
 func inspect(x *exchange) error {
 	story, err := x.target.Inspect(x.ctx, x.id)
-	return answer(x, http.StatusOK, story, err)
+	return x.answer(http.StatusOK, story, err)
 }
 
 func showSettings(x *exchange) error {
 	tuning, err := x.target.Tuning(x.ctx)
-	return answer(x, http.StatusOK, tuning, err)
+	return x.answer(http.StatusOK, tuning, err)
 }

@@ -118,7 +118,7 @@ func (x *exchange) refuse(err error) {
 }
 
 // answer sends data, unless there is an error to return instead.
-func answer[T any](x *exchange, code int, data T, err error) error {
+func (x *exchange) answer[T any](code int, data T, err error) error {
 	if err != nil {
 		return err
 	}

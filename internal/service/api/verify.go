@@ -27,7 +27,7 @@ type verifyLine struct {
 func (s *Server) refresh(x *exchange) error {
 	err := x.target.Refresh(x.ctx, "")
 	s.audit(x, "refresh", err)
-	return answer(x, http.StatusAccepted, map[string]bool{"requested": true}, err)
+	return x.answer(http.StatusAccepted, map[string]bool{"requested": true}, err)
 }
 
 // verify can take hours, so it answers with a line of JSON now and then, and the

@@ -92,7 +92,7 @@ func (s *Server) receive(x *exchange) error {
 	if r.events.Count(outcome); reply.IDs == 0 {
 		code = http.StatusOK
 	}
-	return answer(x, code, reply, nil)
+	return x.answer(code, reply, nil)
 }
 
 // enqueueEvent falls back on the background lane, because some senders never retry.

@@ -19,7 +19,7 @@ var errNoUsableKey = errors.New("the JWKS has no usable signing key")
 // keySet is one version of the JWKS. A fetch that finds no change keeps the
 // same pointer, by which remembered tokens know that they still hold.
 type keySet struct {
-	usable []signingKey
+	usable   []signingKey
 	document []byte
 	// skipped says why each key that is not in the set was left out.
 	skipped []error

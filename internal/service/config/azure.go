@@ -57,7 +57,7 @@ func (r *reader) framework(cfg *store.Config) {
 // identity makes cfg log in with Entra ID, if the AUTH setting after prefix asks.
 func (r *reader) identity(prefix string, cfg *store.Config) {
 	setting := prefix + "AUTH"
-	kind := choice(r, setting, passwordLogin, managedIdentity, workloadIdentity)
+	kind := r.choice(setting, passwordLogin, managedIdentity, workloadIdentity)
 	switch {
 	case kind == passwordLogin || r.failed(prefix+"URL"):
 		return

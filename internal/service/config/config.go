@@ -65,13 +65,13 @@ type Config struct {
 func Load(env Env) (*Config, error) {
 	r := &reader{env: env}
 	c := &Config{Stores: r.stores(), Definitions: r.definitions(), Auth: r.auth(), Tracing: r.tracing(), Env: env}
-	c.Role = choice(r, "ROLE", All, API, Worker)
+	c.Role = r.choice("ROLE", All, API, Worker)
 	c.Addr = net.JoinHostPort(r.host(c.Stores), strconv.Itoa(r.integer("PORT", 4003, 0, 65535)))
 	c.ShutdownGrace = max(r.seconds("SHUTDOWN_GRACE_SECONDS", limits.ShutdownGrace, 0, time.Hour), time.Millisecond) // to a worker, 0 is the default
 	c.Deployment, c.Pod = cmp.Or(r.label("DEPLOYMENT_NAME"), c.Service), r.label("POD_NAME")
-	c.LogLevel = logLevels[choice(r, "LOGGER_LEVEL", "info", "error", "warn", "debug", "verbose", "silly")]
+	c.LogLevel = logLevels[r.choice("LOGGER_LEVEL", "info", "error", "warn", "debug", "verbose", "silly")]
 	if r.text("LOGGER_FORMAT") != "" {
-		c.LogFormat = choice(r, "LOGGER_FORMAT", telemetry.JSON, telemetry.Pretty)
+		c.LogFormat = r.choice("LOGGER_FORMAT", telemetry.JSON, telemetry.Pretty)
 	}
 
 	if c.Embedded && c.Role != All {
@@ -150,7 +150,7 @@ func (r *reader) host(stores Stores) string {
 func (r *reader) tracing() bool {
 	if strings.EqualFold(r.text("OTEL_SDK_DISABLED"), "true") ||
 		r.text("OTEL_EXPORTER_OTLP_ENDPOINT")+r.text("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT") == "" ||
-		choice(r, "OTEL_TRACES_EXPORTER", "otlp", "none") == "none" {
+		r.choice("OTEL_TRACES_EXPORTER", "otlp", "none") == "none" {
 		return false
 	}
 	r.httpURL("OTEL_EXPORTER_OTLP_ENDPOINT")
@@ -159,6 +159,6 @@ func (r *reader) tracing() bool {
 	if r.text(protocol) == "" {
 		protocol = "OTEL_EXPORTER_OTLP_PROTOCOL"
 	}
-	choice(r, protocol, "http/protobuf")
+	r.choice(protocol, "http/protobuf")
 	return true
 }

@@ -145,7 +145,7 @@ func (r *reader) seconds(name string, fallback, least, most time.Duration) time.
 }
 
 // choice returns one of options, in any case. The first is the default.
-func choice[T ~string](r *reader, name string, options ...T) T {
+func (r *reader) choice[T ~string](name string, options ...T) T {
 	value := T(strings.ToLower(r.text(name)))
 	if slices.Contains(options, value) {
 		return value

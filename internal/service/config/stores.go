@@ -91,7 +91,7 @@ func (r *reader) store(prefix string, cfg store.Config) store.Config {
 		r.framework(&cfg)
 	}
 	if r.text(prefix+"MODE") != "" {
-		cfg.Mode = choice(r, prefix+"MODE", store.Standalone, store.Sentinel, store.Cluster, store.Proxy)
+		cfg.Mode = r.choice(prefix+"MODE", store.Standalone, store.Sentinel, store.Cluster, store.Proxy)
 	}
 	if cfg.URL == "" || cfg.URL == embeddedURL {
 		r.identity(prefix, &cfg)
