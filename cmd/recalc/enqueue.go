@@ -97,9 +97,9 @@ func (o *enqueueOptions) run(cmd *cobra.Command, client *recalc.Client, args []s
 		return err
 	}
 	if len(ids) == 0 {
-		return o.remote.report(cmd, result, "There is no id to send.")
+		return o.report(cmd, result, "There is no id to send.")
 	}
-	return o.remote.report(cmd, result, "%s accepted %s: %s new, %s already waiting.",
+	return o.report(cmd, result, "%s accepted %s: %s new, %s already waiting.",
 		console.Word(name), console.Plural(result.Sent, "id"), console.Count(result.Queued), console.Count(result.Sent-result.Queued))
 }
 

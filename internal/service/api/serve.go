@@ -37,7 +37,8 @@ func (s *Server) Serve(ctx context.Context, ln net.Listener, grace time.Duration
 	var running sync.WaitGroup
 	running.Go(func() { s.conns.watch(life) })
 	failed := make(chan error, 1)
-	go func() { failed <- s.acceptAll(ln, &running) }()
+	var accepting sync.WaitGroup
+	accepting.Go(func() { failed <- s.acceptAll(ln, &running) })
 
 	var err error
 	select {
@@ -48,9 +49,7 @@ func (s *Server) Serve(ctx context.Context, ln net.Listener, grace time.Duration
 	s.stopping.Store(true)
 	s.conns.await(stopped, stopped+grace)
 	ln.Close()
-	if err == nil {
-		<-failed
-	}
+	accepting.Wait()
 	s.conns.await(stopped+grace, stopped+grace)
 	end(errStopping)
 	s.conns.await(clock()+closeWait, clock()+closeWait)
