@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
+	"fmt"
 	"net"
 	"syscall"
 	"time"
@@ -66,6 +67,9 @@ func (s *Store) dialTLS(ctx context.Context, network, addr, serverName string) (
 	conn := tls.Client(socket, cfg)
 	if err := conn.HandshakeContext(ctx); err != nil {
 		socket.Close()
+		if errors.Is(err, context.DeadlineExceeded) { // A server without TLS waits for the rest of a command.
+			err = fmt.Errorf("no answer to the TLS handshake; if the server has no TLS, use redis:// in the URL: %w", err)
+		}
 		return nil, err
 	}
 	return tlsConn{conn}, nil
