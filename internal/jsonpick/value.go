@@ -44,6 +44,9 @@ func Blank(value []byte) bool {
 
 // AppendCompact appends a valid value without the white space between its tokens.
 func AppendCompact(dst, value []byte) []byte {
+	if surelyCompact(value) {
+		return append(dst, value...)
+	}
 	from := 0
 	for i := 0; i < len(value); {
 		switch c := value[i]; {
@@ -58,6 +61,23 @@ func AppendCompact(dst, value []byte) []byte {
 		}
 	}
 	return append(dst, value[from:]...)
+}
+
+var besideSpace = [256]bool{'{': true, '}': true, '[': true, ']': true, ',': true, ':': true, ' ': true}
+
+// surelyCompact looks only at the spaces of a valid value, which is far quicker than
+// following its strings. A space between tokens touches punctuation or another
+// space, as one between two words does not. No string holds other white space.
+func surelyCompact(value []byte) bool {
+	for i := 0; ; i++ {
+		n := bytes.IndexByte(value[i:], ' ')
+		if n < 0 {
+			return bytes.IndexByte(value, '\n') < 0 && bytes.IndexByte(value, '\t') < 0 && bytes.IndexByte(value, '\r') < 0
+		}
+		if i += n; i == 0 || i == len(value)-1 || besideSpace[value[i-1]] || besideSpace[value[i+1]] {
+			return false
+		}
+	}
 }
 
 // Members yields the keys and values of a valid object, or the values of an
