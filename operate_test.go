@@ -152,7 +152,7 @@ func TestALargeChangeThatIsRefusedExpiresNothing(t *testing.T) {
 		return story.Entry.TTLSeconds
 	}
 	lane := keys.Sibling(testenv.QueueKey, "background")
-	require.NoError(t, f.s.Client.SAdd(f.ctx, lane, testenv.IDs("b", 20_000)).Err())
+	require.NoError(t, f.s.Queue.Client.SAdd(f.ctx, lane, testenv.IDs("b", 20_000)).Err())
 
 	_, err = r.EnqueueLarge(f.ctx, "a")
 	require.ErrorIs(t, err, recalc.ErrQueueFull)
@@ -160,7 +160,7 @@ func TestALargeChangeThatIsRefusedExpiresNothing(t *testing.T) {
 	_, err = r.EnqueueLarge(f.ctx, "b-1")
 	require.NoError(t, err, "an id that waits already needs no room")
 
-	f.s.Client.SPop(f.ctx, lane)
+	f.s.Queue.Client.SPop(f.ctx, lane)
 	_, err = r.EnqueueLarge(f.ctx, "a")
 	require.NoError(t, err)
 	require.Less(t, life(), 60.0)

@@ -172,7 +172,7 @@ func TestTheFleetFindsThePaceOfASourceThatSendsBare429s(t *testing.T) {
 	})
 	replicas := r.StartN(2)
 	replicas[0].Accept(testenv.IDs("c", 5000)...)
-	time.Sleep(sized(8*time.Second, 15*time.Second))
+	time.Sleep(15 * time.Second) // a first pace as low as 2 a second has overshot and settled by then
 
 	learning, watched := throttled.Swap(0), sized(4*time.Second, 45*time.Second)
 	served.Store(0)
