@@ -118,9 +118,15 @@ func TestIDsThatHangHoldUpNoOthersOnceEachHasFailed(t *testing.T) {
 	waits := r.liveWaits(replica, testenv.IDs("live", sized(8, 80)))
 	measured(t, "median wait %s", median(waits))
 	within(t, r.window+time.Second, slices.Max(waits), "the longest wait of a healthy id")
-	q := replica.Queue()
-	assert.LessOrEqual(t, q.Running, 9, "the hanging ids have half the slots")
-	assert.Greater(t, q.LagSeconds, 2.0, "the lag runs through the retries")
+	// An id is running until it is settled, a moment after its call, so one look may see more.
+	running := make([]int, 11)
+	for i := range running {
+		running[i] = replica.Queue().Running
+		time.Sleep(70 * time.Millisecond)
+	}
+	slices.Sort(running)
+	assert.LessOrEqual(t, running[len(running)/2], 9, "the hanging ids have half the slots")
+	assert.Greater(t, replica.Queue().LagSeconds, 2.0, "the lag runs through the retries")
 }
 
 func TestIDsThatAlwaysFailTakeNoRoomAndAreNotForgottenUnseen(t *testing.T) {
