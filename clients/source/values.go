@@ -2,11 +2,10 @@ package source
 
 import (
 	"bytes"
+	"encoding/json/jsontext"
 	"regexp"
 	"slices"
 	"strconv"
-
-	"encoding/json/jsontext"
 
 	"github.com/recalc/recalc/internal/jsonpick"
 )

@@ -1,11 +1,11 @@
 package definition
 
 import (
+	"encoding/json/jsontext"
 	"regexp"
 	"slices"
 	"strings"
 
-	"encoding/json/jsontext"
 	"go.yaml.in/yaml/v4"
 )
 

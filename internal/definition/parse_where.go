@@ -1,10 +1,10 @@
 package definition
 
 import (
+	"encoding/json/jsontext"
 	"regexp"
 	"strings"
 
-	"encoding/json/jsontext"
 	"go.yaml.in/yaml/v4"
 
 	"github.com/recalc/recalc/internal/reduce"

@@ -2,12 +2,11 @@ package jsonpick
 
 import (
 	"bytes"
+	"encoding/json/jsontext"
 	"iter"
 	"strconv"
 	"strings"
 	"unicode/utf8"
-
-	"encoding/json/jsontext"
 )
 
 // Valid reports whether doc is one JSON value, in UTF-8.

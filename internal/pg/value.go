@@ -2,11 +2,10 @@ package pg
 
 import (
 	"bytes"
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
 	"time"
-
-	"encoding/json/jsontext"
 
 	"github.com/recalc/recalc/internal/jsonpick"
 )

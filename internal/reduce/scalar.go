@@ -2,11 +2,10 @@ package reduce
 
 import (
 	"bytes"
+	"encoding/json/jsontext"
 	"errors"
 	"hash/maphash"
 	"unicode/utf8"
-
-	"encoding/json/jsontext"
 
 	"github.com/recalc/recalc/internal/jsonpick"
 )

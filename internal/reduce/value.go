@@ -1,6 +1,7 @@
 package reduce
 
 import (
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
 	"maps"
@@ -8,8 +9,6 @@ import (
 	"strconv"
 	"time"
 	"unicode/utf8"
-
-	"encoding/json/jsontext"
 
 	"github.com/recalc/recalc/internal/jsonpick"
 	"github.com/recalc/recalc/internal/load"

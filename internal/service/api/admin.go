@@ -1,9 +1,8 @@
 package api
 
 import (
-	"net/http"
-
 	"encoding/json/v2"
+	"net/http"
 
 	"github.com/recalc/recalc/internal/limits"
 	"github.com/recalc/recalc/internal/wire"

@@ -2,12 +2,11 @@ package api
 
 import (
 	"encoding/json"
+	"encoding/json/jsontext"
 	"hash/maphash"
 	"net/http"
 	"slices"
 	"strings"
-
-	"encoding/json/jsontext"
 
 	"github.com/recalc/recalc/internal/limits"
 	"github.com/recalc/recalc/internal/service/auth"
